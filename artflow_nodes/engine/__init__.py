@@ -1,0 +1,1 @@
+"""A PFN frozen for one device and precision: the path that every interface runs."""

@@ -1,0 +1,1 @@
+"""The readable, trainable definition of the network. Tensors are NCHW."""

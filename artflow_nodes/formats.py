@@ -1,0 +1,20 @@
+"""Which suffix means what. Reading goes by content; suffixes only pick files from folders and name outputs."""
+
+from pathlib import Path
+
+WRITABLE_PICTURES = {
+    **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "JPEG"),
+    **dict.fromkeys((".tif", ".tiff"), "TIFF"),
+    **{".png": "PNG", ".webp": "WEBP", ".avif": "AVIF", ".bmp": "BMP", ".gif": "GIF"},
+}
+PICTURE_SUFFIXES = {*WRITABLE_PICTURES, ".heic", ".heif", ".hif", ".mpo", ".apng"}
+WRITABLE_CLIPS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".gif")
+CLIP_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".vob"),
+    *(".wmv", ".flv", ".3gp", ".ogv", ".h264", ".264", ".hevc", ".mxf", ".dv"),
+}
+STYLE_SUFFIX = ".artstyle"
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES

@@ -1,0 +1,1 @@
+"""Training and evaluation. Styling never imports this package."""

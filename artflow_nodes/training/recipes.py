@@ -1,0 +1,54 @@
+"""Everything that decides what a training run learns. Imports no torch."""
+
+from dataclasses import dataclass
+
+from ..errors import ArtFlowError, require_choice, require_range
+from ..flow.architecture import Architecture
+
+_DEFAULT_ARCHITECTURE = Architecture((2, 8), (32, 64), mixing="plain", padding="edge", dilations=(1, 2, 4, 1))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the recipe of the shipped default model."""
+
+    architecture: Architecture = _DEFAULT_ARCHITECTURE
+    # "default" is ours, "paper" the ArtFlow authors', and "glow" is likelihood.
+    objective: str = "default"
+    method: str = "both"
+    steps: int = 15_000
+    batch: int = 4
+    crop: int = 128
+    rate: float = 4e-3
+    content_weight: float = 0.05
+    covariance_weight: float = 0.5
+    steady_weight: float = 3.0
+    grid_weight: float = 5.0
+    range_weight: float = 10.0
+    # How often each crop serves. Its loss targets are found once, which saves a third of a step.
+    reuse: int = 4
+    # Whether styles are recoloured, and photos sometimes serve as styles. Off when learning one look.
+    vary_styles: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("method", self.method, ("adain", "wct", "both"))
+        require_range("steps", self.steps, 1, 1e9)
+        require_range("batch", self.batch, 1, 4096)
+        require_range("crop", self.crop, 8 if self.objective == "glow" else 32, 1024)
+        require_range("rate", self.rate, 1e-9, 1)
+        require_range("reuse", self.reuse, 1, 64)
+        require_range("seed", self.seed, 0, 2**31)
+        for name in ("content", "covariance", "steady", "grid", "range"):
+            require_range(f"the {name} weight", getattr(self, f"{name}_weight"), 0, 1e6)
+        if self.crop % self.architecture.stride:
+            raise ArtFlowError(f"crop must be a multiple of {self.architecture.stride}, not {self.crop}")
+
+
+RECIPES = {
+    "default": Recipe(),
+    "paper": Recipe(
+        Architecture(), "paper", "adain", steps=160_000, batch=4, crop=256, rate=1e-4, content_weight=0.1, reuse=1
+    ),
+    "glow": Recipe(Architecture((8, 8, 8), (64, 64, 64), "affine"), "glow", steps=5000, batch=32, crop=32, rate=2e-3),
+}

@@ -1,0 +1,53 @@
+"""The weights that the default recipe starts from."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..errors import ArtFlowError
+from ..flow.architecture import Architecture
+from ..flow.mixing import PlainMixing
+from ..flow.pfn import PFN, Step
+
+_HAAR = torch.tensor([[1.0, 1], [1, -1]]) / 2**0.5
+_OPPONENT_COLOURS = F.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]))
+
+
+@torch.no_grad()
+def _make_product(steps: list[Step], product: Tensor) -> None:
+    """Make fresh steps amount to the matrix `product`. Each still sees its own random rotation."""
+    for step in steps:
+        if not isinstance(step.mixing, PlainMixing) or step.coupling.affine:
+            raise ArtFlowError("the default recipe builds additive couplings with plain mixing only")
+        step.actnorm.initialised.fill_(True)
+        nn.init.kaiming_normal_(step.coupling.conv1.weight)
+        nn.init.kaiming_normal_(step.coupling.conv2.weight)
+        if step is steps[-1]:
+            step.mixing.weight.copy_(product)
+        product = product @ step.mixing.weight.T
+
+
+@torch.no_grad()
+def wavelet_network(architecture: Architecture) -> PFN:
+    """A Haar transform in opponent colours, so that even untrained it transfers palette and grain."""
+    network = PFN(architecture)
+    for index, block in enumerate(network.levels):
+        colours = torch.eye(3 * 4**index) if index else _OPPONENT_COLOURS
+        _make_product(block.steps, torch.kron(colours, torch.kron(_HAAR, _HAAR)))
+    first = network.levels[0].steps[0].actnorm
+    first.loc.fill_(-0.45)
+    first.scale.fill_(4)
+    return network
+
+
+def deepened(trained: PFN, architecture: Architecture) -> PFN:
+    """The same function in a network with more steps, which start by doing nothing."""
+    old = trained.architecture
+    same_blocks = len(old.flows) == len(architecture.flows) and old.hidden == architecture.hidden
+    if not same_blocks or any(new < count for new, count in zip(architecture.flows, old.flows, strict=True)):
+        raise ArtFlowError("fine-tuning can add flows to a model, but cannot change its blocks or widths")
+    network = PFN(architecture)
+    network.load_state_dict(trained.state_dict(), strict=False)
+    for index, (block, count) in enumerate(zip(network.levels, old.flows, strict=True)):
+        _make_product(block.steps[count:], torch.eye(12 * 4**index))
+    return network

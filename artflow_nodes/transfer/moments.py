@@ -1,0 +1,60 @@
+"""Count, mean and covariance: all that a transfer knows about a picture."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+# Products are summed in float32 over this many positions, and in float64 from there on.
+_CHUNK = 1 << 15
+
+
+@dataclass(frozen=True)
+class Moments:
+    """One entry a picture, in float64 on the CPU: count (N,), mean (N, C), covariance (N, C, C)."""
+
+    count: Tensor
+    mean: Tensor
+    covariance: Tensor
+
+    @classmethod
+    def of(cls, values: Tensor, weights: Tensor | None = None) -> Moments:
+        """From (N, C, H, W) values and optional (N or 1, 1, H, W) weights."""
+        flat = values.flatten(2).mT
+        # Working around a rough mean keeps float32 from cancelling.
+        origin = flat[:, :: max(1, flat.shape[1] // 251)].mean(1, keepdim=True).detach()
+        counts, sums, products = [], [], []
+        for start in range(0, flat.shape[1], _CHUNK):
+            weighted = centred = flat[:, start : start + _CHUNK] - origin
+            if weights is None:
+                counts.append(flat.new_full((len(flat),), centred.shape[1]))
+            else:
+                part = weights.flatten(2).mT[:, start : start + _CHUNK].expand(len(flat), -1, -1)
+                weighted = centred * part
+                counts.append(part.sum((1, 2)))
+            sums.append(weighted.sum(1))
+            products.append(weighted.mT @ centred)
+        count, total, product = (torch.stack(parts).cpu().double().sum(0) for parts in (counts, sums, products))
+        offset = total / count.clamp_min(1e-12)[:, None]
+        scatter = product - total[:, :, None] * offset[:, None, :]
+        covariance = scatter / (count - 1).clamp_min(1)[:, None, None]
+        return cls(count, origin[:, 0].cpu().double() + offset, (covariance + covariance.mT) / 2)
+
+    @classmethod
+    def cat(cls, parts: Sequence[Moments]) -> Moments:
+        return cls(*(torch.cat(column) for column in zip(*(part.tensors() for part in parts), strict=True)))
+
+    def tensors(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.count, self.mean, self.covariance
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    def __getitem__(self, index: slice | Tensor) -> Moments:
+        return Moments(*(tensor[index] for tensor in self.tensors()))
+
+    def lerp(self, other: Moments, share: float) -> Moments:
+        return Moments(*(a.lerp(b, share) for a, b in zip(self.tensors(), other.tensors(), strict=True)))
