@@ -1,0 +1,36 @@
+"""Reversible style transfer. docs/library.md describes these names; all others are private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .edits import Blend, Direction
+    from .errors import ArtFlowError
+    from .images import read_picture, write_picture
+    from .model import load_pfn
+    from .style import Style
+    from .stylizer import Stylizer
+    from .undo import restore, save_restorable
+
+__all__ = [
+    "ArtFlowError",
+    "Blend",
+    "Direction",
+    "Style",
+    "Stylizer",
+    "load_pfn",
+    "read_picture",
+    "restore",
+    "save_restorable",
+    "write_picture",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `--help` does not wait for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = (
+        import_module(f".{each}", __name__) for each in ("errors", "images", "stylizer", "model", "edits", "undo")
+    )
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,24 +21,29 @@ def require_file(path: Path) -> None:
             raise ArtFlowError(f"{path}: the file is empty")
 
 
-def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
-    with blaming(path, "cannot be written", OSError):
-        if not path.exists():
-            return
-        if any(source.exists() and path.samefile(source) for source in inputs):
+def identity(path: Path) -> tuple[int, int]:
+    """The same for every name and link that leads to one file."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def check_outputs(paths: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    protected = {identity(source) for source in inputs if os.path.exists(source)}
+    for path in filter(os.path.exists, paths):
+        if identity(path) in protected:
             raise ArtFlowError(f"{path}: is an input, which is never overwritten")
         if not path.is_file():
             raise ArtFlowError(f"{path}: exists and is not a file")
-    if not overwrite:
-        raise ArtFlowError(f"{path}: already exists; pass --overwrite to replace it")
+        if not overwrite:
+            raise ArtFlowError(f"{path}: already exists; pass --overwrite to replace it")
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """Yields a hidden name beside `path`, which becomes `path` if the block ends well."""
-    partial = path.absolute().with_name(f".artflow-{secrets.token_hex(6)}{path.suffix}")
+def whole_file(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """Yields a hidden name beside `path` or in `scratch`, which becomes `path` if the block ends well."""
+    partial = (scratch or path.parent).absolute() / f".artflow-{secrets.token_hex(6)}{path.suffix}"
     with blaming(path, "cannot be written", OSError):
-        partial.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
             partial.replace(path)
@@ -61,14 +66,14 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part.casefold() for index, part in enumerate(re.split(r"(\d+)", name))]
 
 
-def walk(folder: Path, skip: Path | None = None) -> Iterator[Path]:
-    """The files under `folder` in natural order, less hidden ones and the folder `skip`."""
+def walk(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+    """The files under `folder` in natural order, less hidden ones and the folders to `skip`."""
 
     def refuse(error: OSError) -> None:
         raise ArtFlowError(f"{error.filename}: cannot be listed ({error.strerror})")
 
     for root, folders, names in os.walk(folder, onerror=refuse):
         visible = (name for name in folders if name[0] != "." and name not in _STRAY_FOLDERS)
-        wanted = (name for name in visible if not (skip and Path(root, name).resolve() == skip.resolve()))
+        wanted = (name for name in visible if not skip(Path(root, name)))
         folders[:] = sorted(wanted, key=natural_order)
         yield from (Path(root, name) for name in sorted(sorted(names), key=natural_order) if name[0] != ".")

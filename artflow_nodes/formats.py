@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from .files import walk
+
 WRITABLE_PICTURES = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "JPEG"),
     **dict.fromkeys((".tif", ".tiff"), "TIFF"),
@@ -18,3 +20,8 @@ STYLE_SUFFIX = ".artstyle"
 
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def pictures_at(path: Path) -> list[Path]:
+    """Those under a folder, or the one named."""
+    return list(filter(is_picture, walk(path))) if path.is_dir() else [path]

@@ -20,7 +20,15 @@ from .limits import MAX_PIXELS, check_size
 
 # Ancillary, private, and unsafe to copy: an editor that changes the pixels must drop it.
 KEY_CHUNK = b"afKY"
-_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error, Image.DecompressionBombError)
+_DECODING_ERRORS = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    struct.error,
+    Image.DecompressionBombError,
+)
 _SAVE_OPTIONS: dict[str, dict[str, object]] = {
     "JPEG": {"quality": 95, "subsampling": 0},
     "PNG": {"compress_level": 1},
@@ -63,6 +71,11 @@ def is_animation(image: Image.Image) -> bool:
     return image.format in ("GIF", "PNG", "WEBP", "AVIF") and getattr(image, "is_animated", False)
 
 
+def is_animated(path: Path) -> bool:
+    with open_picture(path) as image:
+        return is_animation(image)
+
+
 def _eight_bit(image: Image.Image) -> Image.Image:
     if image.mode != "F" and not image.mode.startswith("I"):
         return image
@@ -100,6 +113,48 @@ def decode_picture(image: Image.Image) -> Tensor:
 def read_picture(path: Path) -> Tensor:
     with open_picture(path) as image:
         return decode_picture(image)
+
+
+def checked(image: Tensor) -> Tensor:
+    """A caller's tensor, with grey made RGB."""
+    if not isinstance(image, Tensor) or image.ndim != 4 or image.shape[1] not in (1, 3, 4) or not image.numel():
+        found = tuple(image.shape) if isinstance(image, Tensor) else type(image).__name__
+        raise ArtFlowError(f"a picture must be a tensor of shape (N, 1 or 3 or 4, H, W), not {found}")
+    if image.dtype != torch.uint8 and not image.is_floating_point():
+        raise ArtFlowError(f"a picture must be floating point or uint8, not {image.dtype}")
+    check_size("the picture", image.shape[3], image.shape[2])
+    if image.is_floating_point() and not image.sum(dtype=torch.float32).isfinite():
+        raise ArtFlowError("the picture holds values that are not finite")
+    return image.detach().expand(-1, max(3, image.shape[1]), -1, -1)
+
+
+def take(batch: Tensor, span: range) -> Tensor:
+    """Items of a batch whose last item repeats for ever."""
+    if span.stop <= len(batch):
+        return batch[span.start : span.stop]
+    if span.start >= len(batch) - 1:
+        return batch[-1:].expand(len(span), *batch.shape[1:])
+    return batch[[min(index, len(batch) - 1) for index in span]]
+
+
+def luma(colours: Tensor) -> Tensor:
+    return (colours[:, :1] * 0.299).add_(colours[:, 1:2], alpha=0.587).add_(colours[:, 2:3], alpha=0.114)
+
+
+def read_mask(path: Path) -> Tensor:
+    return as_mask(read_picture(path))
+
+
+def as_mask(pixels: Tensor) -> Tensor:
+    """Brightness. In a picture with transparency, opacity times brightness, or opacity alone if it is one colour."""
+    grey = luma(pixels.float()).round_().byte()
+    if pixels.shape[1] == 3:
+        return grey
+    alpha = pixels[:, 3:]
+    visible = grey[alpha > 0]
+    if not len(visible) or visible.min() == visible.max():
+        return alpha
+    return to_bytes(to_float(grey) * to_float(alpha))
 
 
 def to_float(pixels: Tensor) -> Tensor:

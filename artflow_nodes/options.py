@@ -1,24 +1,58 @@
 """The choices and ranges that the library, the commands and the nodes share. Imports no torch."""
 
+import math
+from dataclasses import dataclass
 from pathlib import Path
 
-from .errors import ArtFlowError
+from .errors import ArtFlowError, require_choice, require_range
 
 AFFINE_METHODS = ("wct", "adain")
 METHODS = (*AFFINE_METHODS, "decorator")
 PRECISIONS = ("auto", "fp32", "fp16", "bf16")
 DEFAULT_MODEL = "fast"
 MAX_STRENGTH = 2.0
+MAX_DIRECTION = 4.0
 MIN_STROKE, MAX_STROKE = 0.1, 8.0
-DEFAULT_STEADINESS = 0.7
+CODECS = ("h264", "hevc", "av1", "vp9", "prores")
 
 # Inside the package in a wheel, beside it in a checkout.
 _PACKAGE = Path(__file__).parent
 WEIGHTS = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
 
 
+@dataclass(frozen=True)
+class ClipOptions:
+    """docs/commands.md describes these."""
+
+    steadiness: float = 0.7
+    morph: bool = False
+    start: float = 0.0
+    duration: float | None = None
+    max_size: int | None = None
+    compare: bool = False
+    codec: str | None = None
+    quality: int = 75
+    fps: float = 24.0
+
+    def __post_init__(self) -> None:
+        require_range("steadiness", self.steadiness, 0, 1)
+        require_range("start", self.start, 0, 1e7)
+        require_range("quality", self.quality, 1, 100)
+        require_range("fps", self.fps, 0.01, 1000)
+        if self.duration is not None:
+            require_range("duration", self.duration, 1e-3, 1e7)
+        if self.max_size is not None:
+            require_range("max-size", self.max_size, 16, math.inf)
+        if self.codec is not None:
+            require_choice("codec", self.codec, CODECS)
+
+
+def shipped_models() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(WEIGHTS.glob("*.safetensors"))}
+
+
 def resolve_model(model: str | Path) -> Path:
-    shipped = {path.stem: path for path in sorted(WEIGHTS.glob("*.safetensors"))}
+    shipped = shipped_models()
     if isinstance(model, str) and model in shipped:
         return shipped[model]
     if not Path(model).exists():

@@ -6,7 +6,6 @@ Each part that is split off has a Gaussian prior, predicted from the half that g
 import math
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .architecture import Architecture
@@ -67,6 +66,5 @@ class Glow(nn.Module):
 
     def interpolate(self, pair: Tensor, count: int) -> Tensor:
         """`count` pictures on the line between the codes of two."""
-        pair = F.interpolate(pair, (self.side, self.side), mode="bilinear", antialias=True)
         shares = torch.linspace(0, 1, count).to(pair)[:, None, None, None]
         return self.reverse([code[:1].lerp(code[1:], shares) for code in self(pair)[0]])

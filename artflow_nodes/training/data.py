@@ -12,8 +12,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from ..errors import ArtFlowError
-from ..files import walk
-from ..formats import is_picture
+from ..formats import pictures_at
 from ..images import read_picture, to_float
 from ..resample import resize
 
@@ -34,7 +33,7 @@ class PictureSet:
     """The readable pictures in a folder, or one picture."""
 
     def __init__(self, source: Path, notify: Callable[[str], None]) -> None:
-        found = list(filter(is_picture, walk(source))) if source.is_dir() else [source]
+        found = pictures_at(source)
         with ThreadPoolExecutor() as pool:
             problems = list(pool.map(_problem, found))
         for problem in filter(None, problems):
@@ -64,12 +63,6 @@ def random_square(picture: Tensor, side: int, random: Generator) -> Tensor:
     return picture[..., top : top + side, left : left + side]
 
 
-def centre_square(picture: Tensor, side: int) -> Tensor:
-    short = min(picture.shape[2:])
-    top, left = ((length - short) // 2 for length in picture.shape[2:])
-    return resize(picture[..., top : top + short, left : left + short], (side, side))
-
-
 def varied_crop(picture: Tensor, side: int, zoom: float, recolour: float, random: Generator) -> Tensor:
     """Mirrored half the time and enlarged by `zoom`. `recolour` is the share whose channels are shuffled."""
     source_side = min(round(side / zoom), *picture.shape[2:])
@@ -80,3 +73,19 @@ def varied_crop(picture: Tensor, side: int, zoom: float, recolour: float, random
         x = torch.lerp(x.mean(1, keepdim=True), x, 0 if random.random() < 0.05 else random.uniform(0.8, 1.5))
         x = torch.lerp(x.mean(), x, random.uniform(0.85, 1.25))
     return x.clamp(0, 1)
+
+
+def on_paper(crop: Tensor, random: Generator) -> Tensor:
+    """With a plain margin, as whole artworks often have and small crops seldom show."""
+    side = crop.shape[2]
+    tone = random.uniform(0.8, 1) if random.random() < 0.75 else random.uniform(0, 0.8)
+    paper = (
+        torch.from_numpy(tone + 0.02 * random.standard_normal((1, 3, 1, 1)))
+        .float()
+        .clamp(0, 1)
+        .repeat(1, 1, side, side)
+    )
+    height, width = (int(side * random.uniform(0.45, 1)) for _ in range(2))
+    top, left = random.integers(side - height + 1), random.integers(side - width + 1)
+    paper[..., top : top + height, left : left + width] = crop[..., :height, :width]
+    return paper

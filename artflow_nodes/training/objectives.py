@@ -11,16 +11,18 @@ from ..engine.hardware import half_precision
 from ..flow.glow import Glow
 from ..flow.pfn import PFN
 from ..images import contact_sheet, grid, to_bytes
-from ..resample import resize
+from ..resample import cover, resize
 from ..transfer.affine import AffineMap, Target
 from ..transfer.moments import Moments
-from .data import POOL, PictureSet, centre_square, crop_number, random_square, varied_crop
+from .data import POOL, PictureSet, crop_number, on_paper, random_square, varied_crop
 from .recipes import Recipe
 from .vgg import Description, LossNetwork
 
 Terms = dict[str, Tensor]
 # The twin of a content crop is moved by fewer pixels than this.
 _SHIFT = 8
+# Up to this many styles are learned as they are. More are varied, to prepare for any style.
+_FEW_STYLES = 20
 
 
 def rms(x: Tensor) -> Tensor:
@@ -58,7 +60,7 @@ class Likelihood(Objective):
         self.picture = lru_cache(50_000)(self._picture)
 
     def _picture(self, index: int) -> Tensor:
-        return centre_square(self.photos.read(index), self.recipe.crop)
+        return cover(self.photos.read(index), (self.recipe.crop, self.recipe.crop))
 
     def forward(self, step: int) -> Terms:
         random = self.random(step)
@@ -100,7 +102,7 @@ class Transfer(Objective):
     def sheet(self) -> Tensor:
         random = self.random(0)
         contents, styles = (
-            torch.cat([centre_square(source.draw(random), 256) for _ in range(4)]).to(self.device)
+            torch.cat([cover(source.draw(random), (256, 256)) for _ in range(4)]).to(self.device)
             for source in (self.photos, self.styles)
         )
         latent = self.network(contents)
@@ -115,7 +117,10 @@ class PaperTransfer(Transfer):
         random, side = self.random(step), self.recipe.crop
         contents, styles = (
             torch.cat(
-                [random_square(resize(source.draw(random), (2 * side,) * 2), side, random) for _ in range(self.recipe.batch)]
+                [
+                    random_square(resize(source.draw(random), (2 * side,) * 2), side, random)
+                    for _ in range(self.recipe.batch)
+                ]
             ).to(self.device)
             for source in (self.photos, self.styles)
         )
@@ -146,16 +151,17 @@ class DefaultTransfer(Transfer):
 
     def _content_crop(self, number: int) -> tuple[Tensor, Tensor]:
         random, side = self.random(1, number), self.recipe.crop
-        zoom = 3 ** random.uniform(-0.4, 1) if random.random() < 0.6 else 1
+        zoom = 2 ** random.uniform(-1, 1.3) if random.random() < 0.7 else 1
         wide = varied_crop(self.photos.draw(random), side + _SHIFT, zoom, 0.05, random).to(self.device)
         with self._autocast():
             return wide, self.vgg(wide[..., :side, :side]).content
 
     def _style_crop(self, number: int) -> tuple[Tensor, Description]:
-        random, vary = self.random(2, number), self.recipe.vary_styles
+        random, vary = self.random(2, number), len(self.styles.paths) > _FEW_STYLES
         source = self.photos if vary and random.random() < 0.06 else self.styles
-        zoom = 1.5 ** random.uniform(-1, 1) if vary and random.random() < 0.4 else 1
-        crop = varied_crop(source.draw(random), self.recipe.crop, zoom, 0.25 * vary, random).to(self.device)
+        zoom = 2 ** random.uniform(-1, 0.3) if vary and random.random() < 0.6 else 1
+        crop = varied_crop(source.draw(random), self.recipe.crop, zoom, 0.25 * vary, random)
+        crop = (on_paper(crop, random) if vary and random.random() < 0.15 else crop).to(self.device)
         with self._autocast():
             return crop, self.vgg(crop)
 

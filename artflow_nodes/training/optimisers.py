@@ -20,10 +20,10 @@ def make_optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opti
 
     groups = [
         {"params": take("conv1.weight", "conv2.weight"), "share": 1.0},
-        {"params": take("conv3.weight"), "share": 0.3},
-        {"params": take("mixing.weight"), "share": 0.15, "weight_decay": 0.0},
+        {"params": take("conv3.weight"), "share": 0.5},
+        {"params": take("mixing.weight"), "share": 0.25, "weight_decay": 0.0},
     ]
-    return [Muon(groups), torch.optim.Adam([{"params": list(learned.values()), "share": 0.125}], betas=(0.9, 0.99))]
+    return [Muon(groups), torch.optim.Adam([{"params": list(learned.values()), "share": 0.2}], betas=(0.9, 0.99))]
 
 
 def learning_rate(recipe: Recipe, step: int, progress: float) -> float:

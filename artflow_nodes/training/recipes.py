@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..errors import ArtFlowError, require_choice, require_range
 from ..flow.architecture import Architecture
 
-_DEFAULT_ARCHITECTURE = Architecture((2, 8), (32, 64), mixing="plain", padding="edge", dilations=(1, 2, 4, 1))
+_DEFAULT_ARCHITECTURE = Architecture((2, 12), (32, 64), mixing="plain", padding="edge", dilations=(1, 2, 4, 1))
 
 
 @dataclass(frozen=True)
@@ -17,18 +17,16 @@ class Recipe:
     objective: str = "default"
     method: str = "both"
     steps: int = 15_000
-    batch: int = 4
-    crop: int = 128
-    rate: float = 4e-3
+    batch: int = 3
+    crop: int = 144
+    rate: float = 6e-3
     content_weight: float = 0.05
     covariance_weight: float = 0.5
-    steady_weight: float = 3.0
+    steady_weight: float = 2.0
     grid_weight: float = 5.0
     range_weight: float = 10.0
     # How often each crop serves. Its loss targets are found once, which saves a third of a step.
     reuse: int = 4
-    # Whether styles are recoloured, and photos sometimes serve as styles. Off when learning one look.
-    vary_styles: bool = True
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -38,16 +38,3 @@ def wavelet_network(architecture: Architecture) -> PFN:
     first.loc.fill_(-0.45)
     first.scale.fill_(4)
     return network
-
-
-def deepened(trained: PFN, architecture: Architecture) -> PFN:
-    """The same function in a network with more steps, which start by doing nothing."""
-    old = trained.architecture
-    same_blocks = len(old.flows) == len(architecture.flows) and old.hidden == architecture.hidden
-    if not same_blocks or any(new < count for new, count in zip(architecture.flows, old.flows, strict=True)):
-        raise ArtFlowError("fine-tuning can add flows to a model, but cannot change its blocks or widths")
-    network = PFN(architecture)
-    network.load_state_dict(trained.state_dict(), strict=False)
-    for index, (block, count) in enumerate(zip(network.levels, old.flows, strict=True)):
-        _make_product(block.steps[count:], torch.eye(12 * 4**index))
-    return network

@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from ..engine.hardware import choose_device
 from ..errors import ArtFlowError, blaming
-from ..files import check_output, whole_file, write_text
+from ..files import check_outputs, whole_file, write_text
 from ..flow.checkpoint import load_checkpoint, load_glow, save_network
 from ..flow.glow import Glow
 from ..flow.pfn import PFN
@@ -26,7 +26,7 @@ from .data import PictureSet
 from .objectives import DefaultTransfer, Likelihood, Objective, PaperTransfer
 from .optimisers import learning_rate, make_optimisers
 from .recipes import Recipe
-from .start import deepened, wavelet_network
+from .start import wavelet_network
 from .vgg import LossNetwork
 
 _MAX_GRADIENT_NORM = 5.0
@@ -64,7 +64,7 @@ def _make_objective(run: Run, device: torch.device, rank: int, notify: Callable[
     vgg.calibrate(photos)
     paper = recipe.objective == "paper"
     if run.init:
-        network = deepened(load_checkpoint(run.init).network, recipe.architecture)
+        network = load_checkpoint(run.init).network
     else:
         network = PFN(recipe.architecture) if paper else wavelet_network(recipe.architecture)
     return (PaperTransfer if paper else DefaultTransfer)(network, recipe, photos, styles, vgg, device, rank)
@@ -75,9 +75,11 @@ class Trainer:
         self.run, self.rank, self.device = run, rank, device
         self.model_path, self.state_path = run.folder / "model.safetensors", run.folder / "state.pt"
         resuming = self.state_path.exists() and not run.overwrite
-        check_output(self.model_path, [Path(run.init)] if run.init else [], run.overwrite or resuming)
+        check_outputs([self.model_path], [Path(run.init)] if run.init else [], run.overwrite or resuming)
         self.objective = _make_objective(run, device, rank, notify).to(device).train()
         self.network = self.objective.network
+        if self.network.architecture != run.recipe.architecture:
+            raise ArtFlowError(f"{run.init}: fine-tuning cannot change a model's architecture")
         self.optimisers = make_optimisers(self.network, run.recipe)
         self.step, self.seconds, self.bad_steps = 0, 0.0, 0
         self.log: list[dict[str, float]] = []
@@ -92,7 +94,9 @@ class Trainer:
         with blaming(self.state_path, "is damaged; pass --overwrite to start again", Exception):
             state = torch.load(self.state_path, self.device, weights_only=True)
             if state["fingerprint"] != self.run.fingerprint(self.objective):
-                raise ArtFlowError(f"{self.run.folder}: holds a run with other settings; pass --overwrite to replace it")
+                raise ArtFlowError(
+                    f"{self.run.folder}: holds a run with other settings; pass --overwrite to replace it"
+                )
             self.network.load_state_dict(state["network"])
             for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
                 optimiser.load_state_dict(saved)
@@ -144,18 +148,19 @@ class Trainer:
             objective = DistributedDataParallel(objective, broadcast_buffers=False)
         totals: Counter[str] = Counter()
         progress = self._progress()
-        with tqdm(total=self.run.recipe.steps, initial=self.step, disable=True if self.rank else None) as bar:
+        total = None if self.run.minutes else self.run.recipe.steps
+        with tqdm(total=total, initial=self.step, disable=True if self.rank else None) as bar:
             while progress < 1:
                 started = time.monotonic()
                 terms = self._learn(objective, progress)
                 totals.update({**terms, "count": 1})
                 self.step, self.seconds = self.step + 1, self.seconds + time.monotonic() - started
                 progress = self._progress()
-                bar.set_postfix(loss=sum(terms.values()), refresh=False)
+                bar.set_postfix(loss=sum(terms.values()), done=f"{min(progress, 1):.0%}", refresh=False)
                 bar.update()
                 if not self.rank and (self.step % self.run.save_every == 0 or progress >= 1):
                     count = totals.pop("count")
-                    means = {name: round(total / count, 4) for name, total in totals.items()}
+                    means = {name: round(value / count, 4) for name, value in totals.items()}
                     self.log.append({"step": self.step, "seconds": round(self.seconds), **means})
                     totals.clear()
                     self._save()

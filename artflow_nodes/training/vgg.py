@@ -12,7 +12,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ..errors import ArtFlowError, blaming
-from .data import PictureSet, centre_square
+from ..resample import cover
+from .data import PictureSet
 
 _STAGES = 4
 
@@ -120,7 +121,7 @@ class LossNetwork(nn.Module):
         """Rescale torchvision's weights so that each channel's mean on a fixed sample of pictures is 1."""
         if self.needs_calibration:
             random = np.random.default_rng(0)
-            sample = torch.cat([centre_square(pictures.draw(random), 192) for _ in range(24)])
+            sample = torch.cat([cover(pictures.draw(random), (192, 192)) for _ in range(24)])
             self._activations(sample, calibrating=True)
             self.needs_calibration = False
 

@@ -44,9 +44,6 @@ class AffineMap:
         moved = (values.flatten(2).mT @ self.matrix.to(values).mT).add_(self.offset.to(values)[:, None])
         return moved.unflatten(1, values.shape[2:]).permute(0, 3, 1, 2)
 
-    def at_strength(self, strength: float) -> AffineMap:
-        return AffineMap.weighted_sum([self, AffineMap.identity(self.offset.shape[1])], [strength, 1 - strength])
-
     def inverse(self) -> AffineMap:
         matrix = torch.linalg.inv(self.matrix)
         return AffineMap(matrix, -(matrix @ self.offset[..., None])[..., 0])

@@ -1,0 +1,24 @@
+"""`python -m artflow_nodes`, also installed as `artflow`."""
+
+import sys
+from argparse import ArgumentParser
+
+from video.stylize import stylize_clip
+
+from .cli import common, convert, evaluate, restore, sample, style, stylize, train
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = ArgumentParser("artflow", description="Reversible style transfer for pictures, clips and folders.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (stylize, style, restore, convert, train, evaluate, sample):
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
+        )
+        module.configure(command)
+        command.set_defaults(run=module.run, stylize_clip=stylize_clip)
+    return common.run(parser, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

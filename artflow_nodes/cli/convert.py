@@ -1,0 +1,30 @@
+"""Turn one of the ArtFlow authors' .pth files into a model file."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..files import check_outputs
+from ..options import METHODS
+from .common import add_output
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="IN")
+    add_output(parser, "default: IN with the suffix .safetensors")
+    parser.add_argument(
+        "--method",
+        choices=METHODS,
+        default="adain",
+        help="what it was trained for, which the file does not say (default adain)",
+    )
+
+
+def run(arguments: Namespace) -> None:
+    from ..flow.checkpoint import save_network
+    from ..flow.convert import read_authors_checkpoint
+
+    network = read_authors_checkpoint(arguments.source)
+    output = arguments.output or arguments.source.with_suffix(".safetensors")
+    check_outputs([output], [arguments.source], arguments.overwrite)
+    save_network(output, network, method=arguments.method)
+    print(output)

@@ -1,0 +1,141 @@
+"""Style transfer as an edit, and the Stylizer that most callers want."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from .errors import ArtFlowError, require_choice, require_range
+from .model import Model
+from .options import MAX_STRENGTH, METHODS
+from .painter import Edit, Painter, Scene
+from .resample import row_spans
+from .style import Style
+from .transfer.affine import AffineMap, Target
+from .transfer.decorator import swap_patches
+from .transfer.moments import Moments
+
+StyleSource = Tensor | Style | str | Path
+# Wherever the masks reach this much the latent is styled in full, and the pixels are faded afterwards.
+_FULL_COVER = 0.125
+
+
+def shares_of(weights: Sequence[float] | None, count: int) -> list[float]:
+    weights = [1.0] * count if weights is None else weights
+    if len(weights) != count:
+        raise ArtFlowError(f"there are {count} styles but {len(weights)} weights")
+    if not all(0 <= weight < math.inf for weight in weights) or not sum(weights):
+        raise ArtFlowError("weights must be 0 or more, and not all 0")
+    return [weight / sum(weights) for weight in weights]
+
+
+def check_mask_count(masks: int, styles: int) -> None:
+    if masks not in (0, 1, styles):
+        raise ArtFlowError(f"there are {masks} masks for {styles} style(s); give one mask, or one for each style")
+
+
+class Transfer(Edit):
+    """`styles` are blended by `weights`. Each is a batch, of which picture k takes item k."""
+
+    def __init__(
+        self, styles: Sequence[Sequence[Style]], method: str, strength: float, weights: Sequence[float] | None = None
+    ) -> None:
+        require_choice("method", method, METHODS)
+        require_range("strength", strength, 0, MAX_STRENGTH)
+        if not styles:
+            raise ArtFlowError("at least one style is needed")
+        self.styles, self.method, self.strength = styles, method, strength
+        self.shares = shares_of(weights, len(styles))
+        self.count, self.idle = max(map(len, styles)), strength == 0
+        affine = "adain" if method == "adain" else "wct"
+        self.targets = [[Target(style.moments, affine) for style in batch] for batch in styles]
+
+    def _decorated(self, latent: Tensor, weights: Tensor | None, content: Moments, k: int, item: int) -> Tensor:
+        target = self.targets[k][item]
+        whiten = AffineMap(target.inverse_root, -(target.inverse_root @ target.mean[..., None])[..., 0])
+        swatches = whiten(self.styles[k][item].swatches.to(latent))
+        swapped = whiten.inverse()(swap_patches(whiten(target.map_from(content)(latent)), swatches))
+        # Averaging the overlaps loses contrast, which a second transfer gives back.
+        return target.map_from(Moments.of(swapped, weights))(swapped)
+
+    def _move(self, latent: Tensor, scene: Scene, index: int) -> None:
+        """One picture of the chunk: z + the sum over styles of share * (styled - z)."""
+        alpha = None if scene.weights is None else scene.weights[index, None]
+        regions = [region[index, None] for region in scene.regions]
+        weights = [region if alpha is None else region * alpha for region in regions] or [alpha]
+        contents = [scene.smooth(number, Moments.of(latent, each)) for number, each in enumerate(weights)]
+        shares: list[Tensor | float] = [self.strength * share for share in self.shares]
+        if regions:
+            covers = [regions[k % len(regions)] * share for k, share in enumerate(self.shares)]
+            scale = torch.stack(regions).sum(0).div_(_FULL_COVER).clamp_(max=1) / sum(covers).clamp_min(1e-6)
+            shares = [self.strength * cover * scale for cover in covers]
+        moves: list[tuple[AffineMap | Tensor, Tensor | float]] = []
+        for k, share in enumerate(shares):
+            item, region = min(scene.span[index], len(self.styles[k]) - 1), k % len(contents)
+            scene.pfn.require_own(self.styles[k][item].model, "the style")
+            if not self.shares[k]:
+                continue
+            if self.method == "decorator":
+                moves.append((self._decorated(latent, weights[region], contents[region], k, item), share))
+            else:
+                moves.append((self.targets[k][item].map_from(contents[region]), share))
+        _apply(latent, moves, self.strength)
+
+    def __call__(self, latent: Tensor, scene: Scene) -> None:
+        check_mask_count(len(scene.regions), len(self.styles))
+        for index in range(0 if self.idle else len(latent)):
+            self._move(latent[index, None], scene, index)
+
+
+def _apply(latent: Tensor, moves: list[tuple[AffineMap | Tensor, Tensor | float]], strength: float) -> None:
+    uniform = [(move, share) for move, share in moves if isinstance(move, AffineMap) and not isinstance(share, Tensor)]
+    whole = None
+    if uniform:
+        maps, shares = zip(*uniform, strict=True)
+        whole = AffineMap.weighted_sum([*maps, AffineMap.identity(latent.shape[1])], [*shares, 1 - strength])
+    for rows in row_spans(latent):
+        band = latent[:, :, rows]
+        if whole:
+            band.copy_(whole(band))
+            continue
+        changes = [
+            (move[:, :, rows] - band if isinstance(move, Tensor) else move(band).sub_(band)).mul_(
+                share[:, :, rows] if isinstance(share, Tensor) else share
+            )
+            for move, share in moves
+        ]
+        for change in changes:
+            band += change
+
+
+def as_styles(pfn: Model, source: StyleSource, native: bool = False) -> list[Style]:
+    if isinstance(source, str | Path):
+        return [Style.load(pfn, source, native)]
+    return [source] if isinstance(source, Style) else Style.of_each(pfn, source, native)
+
+
+class Stylizer(Painter):
+    """Repaints pictures in a style, which is projected once.
+
+    `style` is a tensor, a picture file, a style file or a Style, or a list of them to blend by `weights`.
+    `edits` change the latent before the transfer. docs/library.md has the rest.
+    """
+
+    def __init__(
+        self,
+        pfn: Model,
+        style: StyleSource | Sequence[StyleSource | list[Style]],
+        method: str | None = None,
+        strength: float = 1.0,
+        *,
+        weights: Sequence[float] | None = None,
+        stroke: float = 1.0,
+        keep_colour: bool = False,
+        edits: Sequence[Edit] = (),
+    ) -> None:
+        sources = style if isinstance(style, list | tuple) else [style]
+        styles = [each if isinstance(each, list) else as_styles(pfn, each, not stroke) for each in sources]
+        self.transfer = Transfer(styles, method or pfn.method, strength, weights)
+        super().__init__(pfn, [*edits, self.transfer], stroke, keep_colour)

@@ -1,0 +1,118 @@
+"""One stretch of a clip, from its source to finished segments. Decoding, styling and encoding overlap."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import chain, islice, pairwise, repeat
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .bridge import ArtFlowError, ClipOptions, Stylizer, ahead, as_mask
+from .encoding import Encoding
+from .frames import Frame, Frames, Source, Survey, Window
+from .segments import Segment, WorkFolder, closes, writing
+from .shots import REACH, with_cuts
+from .steady import Memory, SteadyStylizer
+
+# Called with the number of frames done, the number expected, and the latest one.
+Progress = Callable[[int, int, Tensor | None], None]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Output frames from number `first`, which shows at `time`, up to number `stop` or the end."""
+
+    first: int
+    time: Fraction
+    stop: int | None = None
+
+
+def _mask_frames(mask: Source | Tensor, first: int) -> Iterator[Tensor]:
+    """From this frame of the input. The last mask serves for ever."""
+    each: Iterator[Tensor] = (
+        iter(mask.split(1)) if isinstance(mask, Tensor) else (frame.pixels for frame in mask.frames())
+    )
+    convert: Callable[[Tensor], Tensor] = (lambda x: x) if isinstance(mask, Tensor) else as_mask
+    for number, last in enumerate(each):
+        if number >= first:
+            yield convert(last)
+    yield from repeat(convert(last))
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    options: ClipOptions
+    window: Window
+    survey: Survey
+    masks: Sequence[Source | Tensor]
+    encoding: Encoding
+    work: WorkFolder
+
+    def frames(self, start: Fraction, device: str = "cpu") -> Frames:
+        """With their cuts, clipped to the window."""
+        with closing(self.source.frames(start - REACH, device)) as decoded:
+            for frame in with_cuts(decoded):
+                if self.window.ended_by(frame.time):
+                    return
+                if frame.end > start:
+                    end = frame.end if self.window.end is None else min(frame.end, self.window.end)
+                    yield replace(frame, time=max(frame.time, self.window.start), end=end)
+
+    def stretches(self) -> list[Stretch]:
+        """The parts that need nothing from each other, with the same segments as one run through would make."""
+        starts, count = [Stretch(0, self.window.start)], 0
+        for number, frame in enumerate(self.frames(self.window.start)):
+            if closes(count, frame):
+                count = 0
+                starts += [Stretch(number, frame.time)] * frame.cut
+            count += 1
+        return [*(replace(this, stop=following.first) for this, following in pairwise(starts)), starts[-1]]
+
+    def _styled(self, stylizer: Stylizer, stretch: Stretch) -> Generator[tuple[Frame, Any], None, None]:
+        """Each frame, with its segment and the memory to save if it is the segment's last."""
+        steady = SteadyStylizer(
+            stylizer, self.options.steadiness, self.options.morph, Memory(**self.work.memory(stretch.first))
+        )
+        masks = [_mask_frames(mask, self.survey.before + stretch.first) for mask in self.masks]
+        span = max(self.survey.end - 1 / self.source.rate - self.window.start, self.source.tick)
+        with closing(ahead(self.frames(stretch.time, str(stylizer.pfn.engine.place)))) as frames:
+            pairs = islice(
+                pairwise(chain(frames, [None])), None if stretch.stop is None else stretch.stop - stretch.first
+            )
+            count = 0
+            for number, (frame, following) in enumerate(pairs, stretch.first):
+                assert frame is not None
+                pixels = steady(frame, list(map(next, masks)), float((frame.time - self.window.start) / span))
+                pixels = torch.cat([frame.pixels, pixels], 3) if self.options.compare else pixels
+                if not count:
+                    opened = frame.time
+                count, ending = count + 1, None
+                if closes(count, following):
+                    segment = Segment(number + 1 - count, count, opened, frame.end, following is None)
+                    count, ending = 0, (segment, steady.memory.saved() if following and not following.cut else {})
+                yield replace(frame, pixels=pixels), ending
+
+    def render(self, stylizer: Stylizer, stretch: Stretch, progress: Progress | None = None) -> None:
+        """Skips the segments that are already there."""
+        for segment in self.work.finished(stretch.first):
+            stretch = replace(stretch, first=segment.first + segment.count, time=segment.end)
+            if segment.is_last or stretch.first == stretch.stop:
+                return
+        done = stretch.first
+        with closing(ahead(self._styled(stylizer, stretch))) as styled:
+            for opening in styled:
+                with writing(self.work.video(done), self.encoding, self.source.rate, self.source.tick) as writer:
+                    for frame, ending in chain([opening], styled):
+                        writer.write(frame)
+                        done += 1
+                        if progress:
+                            progress(done, max(done, self.survey.count), frame.pixels)
+                        if ending:
+                            break
+                self.work.record(*ending)
+        if done == stretch.first:
+            raise ArtFlowError(f"{self.source.name}: has no frames from {float(stretch.time):g} s on")

@@ -1,0 +1,52 @@
+"""Repaint a clip in the look of a picture, keeping its timing and sound."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from artflow_nodes.cli import common
+from artflow_nodes.formats import WRITABLE_CLIPS
+from artflow_nodes.options import ClipOptions
+
+
+def stylize_clip(*arguments: Any, **options: Any) -> None:
+    """`clips.stylize_file`, imported on first use so that pictures and `--help` do not wait for it."""
+    from video.clips import stylize_file
+
+    stylize_file(*arguments, **options)
+
+
+def _run(arguments: Namespace) -> None:
+    look, source = common.look_of(arguments), arguments.source
+    suffix = source.suffix if source.suffix.lower() in WRITABLE_CLIPS else ".mp4"
+    suffix = ".mov" if arguments.codec == "prores" else ".mp4" if arguments.codec else suffix
+    is_pattern = "%" in source.name and not source.exists()
+    named = common.default_output(source.parent if is_pattern else source, arguments.styles, suffix)
+    output = (
+        arguments.output / named.name if arguments.output and arguments.output.is_dir() else arguments.output or named
+    )
+    with common.frame_bar() as progress:
+        stylize_clip(
+            source, output, look, common.gather(ClipOptions, arguments), arguments.device, common.notify,
+            ray=arguments.ray, overwrite=arguments.overwrite, progress=progress,
+        )  # fmt: skip
+    print(output)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = ArgumentParser("artflow-video", description=__doc__)
+    parser.add_argument(
+        "source", type=Path, metavar="IN", help="a clip, an animation, a folder of frames, or frames/%%04d.png"
+    )
+    parser.add_argument("styles", type=Path, nargs="+", metavar="STYLE", help="pictures or style files")
+    common.add_output(
+        parser, ".mp4, .mov, .mkv, .webm, .gif or frames/%%04d.png; default: beside IN, named after the style"
+    )
+    common.add_styling(parser)
+    parser.set_defaults(run=_run)
+    return common.run(parser, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

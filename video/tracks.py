@@ -1,0 +1,134 @@
+"""Sound, subtitles and chapters, carried from the source to the output."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import Any
+
+import av
+import torch
+
+from .frames import Timeline, Window
+
+# Muxers accept more than these, but players do not.
+_MP4_SOUND = {"aac", "mp3", "ac3", "eac3", "alac", "flac", "opus"}
+_PCM = {"pcm_s16le", "pcm_s24le", "pcm_s16be", "pcm_s24be"}
+_COPIED = {
+    ".mp4": {*_MP4_SOUND, "mov_text"},
+    ".m4v": {*_MP4_SOUND, "mov_text"},
+    ".mov": {"aac", "mp3", "ac3", "eac3", "alac", *_PCM, "mov_text"},
+    ".mkv": {
+        *_MP4_SOUND,
+        *_PCM,
+        "vorbis",
+        "mp2",
+        "dts",
+        "truehd",
+        "subrip",
+        "ass",
+        "webvtt",
+        "hdmv_pgs_subtitle",
+        "dvd_subtitle",
+    },
+    ".webm": {"opus", "vorbis", "webvtt"},
+}
+_LAYOUTS = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}
+# Decoders need a little sound from before the start to play its first samples right.
+_PRE_ROLL = Fraction(1, 20)
+
+
+def _add_encoder(output: av.container.OutputContainer, suffix: str, channels: int) -> Any:
+    stream: Any = output.add_stream(
+        "libopus" if suffix == ".webm" else "aac", 48_000, layout=_LAYOUTS.get(channels, "stereo")
+    )
+    stream.bit_rate = 96_000 * len(stream.layout.channels)
+    return stream
+
+
+class Tracks:
+    """`window` is in the source's own times. Its start becomes 0."""
+
+    def __init__(
+        self,
+        source: av.container.InputContainer,
+        output: av.container.OutputContainer,
+        suffix: str,
+        window: Window,
+        notify: Callable[[str], None],
+    ) -> None:
+        self.source, self.window = source, window
+        self.targets: dict[int, Any] = {}
+        self.encoded: set[int] = set()
+        stream: Any
+        for stream in (*source.streams.audio, *source.streams.subtitles):
+            codec = stream.codec_context.codec.canonical_name if stream.codec_context else "an unknown codec"
+            if codec in _COPIED[suffix] and (stream.type != "audio" or stream.rate):
+                target = output.add_stream_from_template(stream, opaque=True)
+            elif stream.type == "audio" and stream.codec_context and stream.rate:
+                target = _add_encoder(output, suffix, stream.channels)
+                self.encoded.add(stream.index)
+            else:
+                notify(f"left out a {stream.type} track in {codec}, which cannot go into {suffix}")
+                continue
+            target.metadata.update(
+                {key: stream.metadata[key] for key in ("language", "title") if key in stream.metadata}
+            )
+            target.disposition = stream.disposition
+            self.targets[stream.index] = target
+        output.set_chapters(list(self._chapters()))
+
+    def _chapters(self) -> Iterator[Any]:
+        for chapter in self.source.chapters():
+            unit = chapter["time_base"] or Fraction(1, 1000)
+            start, end = max(chapter["start"] * unit, self.window.start), chapter["end"] * unit
+            end = end if self.window.end is None else min(end, self.window.end)
+            if start < end:
+                start, end = (round((time - self.window.start) / unit) for time in (start, end))
+                yield {
+                    **chapter,
+                    "start": start,
+                    "end": end,
+                    "metadata": {"title": chapter["metadata"].get("title", "")},
+                }
+
+    def packets(self) -> Iterator[av.Packet]:
+        streams = [self.source.streams[index] for index in self.targets]
+        timelines = {stream.index: Timeline(Fraction(stream.time_base or 1)) for stream in streams}
+        for packet in self.source.demux(streams) if streams else ():
+            if not packet.size:
+                continue
+            index, unit = packet.stream.index, Fraction(packet.time_base or 1)
+            length = (packet.duration or 0) * unit
+            time = timelines[index].place(None if packet.pts is None else packet.pts * unit, length)
+            is_sound = packet.stream.type == "audio"
+            if self.window.ended_by(time) or time + length + _PRE_ROLL * is_sound < self.window.start:
+                continue
+            time -= self.window.start
+            if not is_sound and time < 0:
+                time, packet.duration = Fraction(0), round((length + time) / unit)
+            packet.pts = packet.dts = round(time / unit)
+            if index in self.encoded:
+                for frame in packet.decode():
+                    yield from self.targets[index].encode(frame)
+            else:
+                packet.stream = self.targets[index]
+                yield packet
+        for index in self.encoded:
+            yield from self.targets[index].encode(None)
+
+
+class Waveform:
+    """Sound that is already samples: (channels, time), in -1..1."""
+
+    def __init__(self, samples: torch.Tensor, rate: int) -> None:
+        self.samples, self.rate = samples[: len(samples) if len(samples) in _LAYOUTS else 2].float().cpu(), rate
+
+    def add_to(self, output: av.container.OutputContainer, suffix: str) -> Iterator[av.Packet]:
+        return self._packets(_add_encoder(output, suffix, len(self.samples)))
+
+    def _packets(self, target: Any) -> Iterator[av.Packet]:
+        for start in range(0, self.samples.shape[1], self.rate):
+            part: Any = self.samples[:, start : start + self.rate].contiguous().numpy()
+            frame = av.AudioFrame.from_ndarray(part, "fltp", _LAYOUTS[len(part)])
+            frame.sample_rate, frame.pts, frame.time_base = self.rate, start, Fraction(1, self.rate)
+            yield from target.encode(frame)
+        yield from target.encode(None)
