@@ -73,7 +73,7 @@ def _guided(change: Tensor, small: Tensor) -> Tensor:
 
 
 class Canvas:
-    """`image` is (N, 3 or 4, H, W), to be painted at `size`. Each mask is (N, 1, h, w) of any size, and says where to paint."""
+    """`image` is (N, 3 or 4, H, W), to be painted at `size`. Masks are (N, 1, h, w), of any size."""
 
     def __init__(self, image: Tensor, size: Size, masks: Sequence[Tensor] = ()) -> None:
         self.image = image = image if image.dtype == torch.uint8 else image.float()

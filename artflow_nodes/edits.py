@@ -19,7 +19,7 @@ _EXAMPLE_SIZE = (256, 256)
 
 
 class Blend(Edit):
-    """Moves `amount` of the way to another picture's latent. That picture is cropped to fit, and has its own `edits`."""
+    """Moves `amount` of the way to another picture's latent. That is cropped to fit, and has its own `edits`."""
 
     def __init__(self, picture: Tensor, amount: float = 0.5, edits: Sequence[Edit] = ()) -> None:
         require_range("the blend amount", amount, 0, 1)

@@ -39,16 +39,21 @@ def check_outputs(paths: Iterable[Path], inputs: Iterable[Path], overwrite: bool
 
 
 @contextmanager
-def whole_file(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Yields a hidden name beside `path` or in `scratch`, which becomes `path` if the block ends well."""
     partial = (scratch or path.parent).absolute() / f".artflow-{secrets.token_hex(6)}{path.suffix}"
-    with blaming(path, "cannot be written", OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield partial
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    with blaming(path, "cannot be written", OSError), replacing(path) as partial:
+        yield partial
 
 
 def write_text(path: Path, text: str) -> None:

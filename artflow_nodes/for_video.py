@@ -2,7 +2,7 @@
 
 from .canvas import Canvas
 from .errors import ArtFlowError, blaming, require_choice
-from .files import check_outputs, natural_order, require_file, stamp, whole_file, write_text
+from .files import check_outputs, natural_order, replacing, require_file, stamp
 from .formats import WRITABLE_CLIPS, is_picture
 from .images import (
     as_mask,
@@ -23,6 +23,7 @@ from .look import Look
 from .options import CODECS, ClipOptions
 from .parallel import Workers, ahead
 from .resample import Size, resize, size_of
+from .storage import save_state
 from .stylizer import Stylizer
 from .transfer.moments import Moments
 
@@ -51,16 +52,16 @@ __all__ = [
     "open_picture",
     "read_mask",
     "read_picture",
+    "replacing",
     "require_choice",
     "require_file",
     "resize",
+    "save_state",
     "size_of",
     "stamp",
     "take",
     "to_bytes",
     "to_float",
     "to_pixels",
-    "whole_file",
     "write_picture",
-    "write_text",
 ]  # fmt: skip

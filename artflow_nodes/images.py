@@ -57,6 +57,8 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
     with blaming(path, "cannot be read as a picture", *_DECODING_ERRORS), path.open("rb") as file:
         try:
             image = Image.open(file, formats=_readable_formats())
+        except Image.DecompressionBombError:
+            raise ArtFlowError(f"{path}: is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
         except Image.UnidentifiedImageError:
             file.seek(4)
             if file.read(8) in (b"ftypheic", b"ftypheix", b"ftypmif1") and "HEIF" not in _readable_formats():
@@ -146,15 +148,10 @@ def read_mask(path: Path) -> Tensor:
 
 
 def as_mask(pixels: Tensor) -> Tensor:
-    """Brightness. In a picture with transparency, opacity times brightness, or opacity alone if it is one colour."""
-    grey = luma(pixels.float()).round_().byte()
-    if pixels.shape[1] == 3:
-        return grey
-    alpha = pixels[:, 3:]
-    visible = grey[alpha > 0]
-    if not len(visible) or visible.min() == visible.max():
-        return alpha
-    return to_bytes(to_float(grey) * to_float(alpha))
+    """Opacity if any of it is transparent, and otherwise brightness."""
+    if pixels.shape[1] == 4 and pixels[:, 3].min() < 255:
+        return pixels[:, 3:]
+    return luma(pixels.float()).round_().byte()
 
 
 def to_float(pixels: Tensor) -> Tensor:

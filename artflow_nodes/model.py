@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from .engine.engine import Engine
 from .engine.hardware import choose_device, choose_precision
-from .errors import ArtFlowError
+from .errors import ArtFlowError, blaming
 from .flow.checkpoint import Checkpoint, load_checkpoint
 from .images import checked, to_float
 from .options import DEFAULT_MODEL
@@ -67,4 +67,5 @@ class Model(nn.Module):
 def load_pfn(model: str | Path = DEFAULT_MODEL, device: str | torch.device = "auto", precision: str = "auto") -> Model:
     """`model` is "fast", "rich" or a file. `precision` is "auto", "fp32", "fp16" or "bf16"."""
     place = choose_device(device)
-    return Model(load_checkpoint(model), place, precision).to(place)
+    with blaming(model, "has a layer that cannot be inverted", torch.linalg.LinAlgError):
+        return Model(load_checkpoint(model), place, precision).to(place)

@@ -90,7 +90,7 @@ class Painter:
     def paint(self, canvas: Canvas, first: int = 0, smooth: Smoother = _unsmoothed) -> Tensor:
         """At the canvas's working size."""
         engine, (height, width) = self.pfn.engine, size_of(canvas.small)
-        padded = engine.within_memory(lambda: engine.reverse_in_place(self.latent(canvas, first, smooth)[0]))
+        padded = engine.reverse_in_place(self.latent(canvas, first, smooth)[0])
         return padded[:, :, :height, :width]
 
     def __call__(self, image: Tensor, mask: Masks = None, progress: Callable[[int, int], None] | None = None) -> Tensor:

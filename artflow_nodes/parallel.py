@@ -6,7 +6,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from functools import partial
 from itertools import repeat
 from typing import Any, TypeVar
 
@@ -40,7 +39,7 @@ def threaded(
     """`map`, in order, with at most `depth` items in hand. `on_close` may tell running calls to give up."""
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from _in_order(partial(pool.submit, function), items, depth)
+        yield from _in_order(lambda item: pool.submit(function, item), items, depth)
     finally:
         on_close()
         pool.shutdown(cancel_futures=True)
@@ -98,7 +97,7 @@ class Workers:
         pool = ProcessPoolExecutor(count, context, _claim, (unclaimed, max(1, torch.get_num_threads() // count)))
         try:
             with blaming("a worker", "died; run the command again to go on", BrokenProcessPool):
-                yield from _in_order(partial(pool.submit, _on_own_device, function), items, 16 * count)
+                yield from _in_order(lambda item: pool.submit(_on_own_device, function, item), items, 16 * count)
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -1,6 +1,7 @@
 """The envelope of every file that users keep: safetensors, with a versioned header and a checksum."""
 
 import hashlib
+import io
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from .errors import ArtFlowError, blaming
-from .files import require_file, whole_file
+from .files import replacing, require_file, whole_file
 
 VERSION = 1
 # What reading a header or tensors that are not as they should be can raise.
@@ -68,3 +69,11 @@ def load_document(path: Path, kind: str, most_bytes: int) -> Document:
         raise ArtFlowError(f"{path}: is over the limit of {most_bytes >> 20} MiB for {_NOUNS[kind]}")
     with blaming(path, "cannot be read", OSError):
         return parse_document(path.read_bytes(), kind, path)
+
+
+def save_state(path: Path, state: dict[str, Any]) -> None:
+    """For resuming a job. Through memory, as torch would hide a full disk behind its own error."""
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    with replacing(path) as partial:
+        partial.write_bytes(buffer.getbuffer())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -53,14 +54,15 @@ class Style:
     @classmethod
     def of_each(cls, pfn: Model, pictures: Tensor, native: bool = False, edits: Sequence[Edit] = ()) -> list[Style]:
         """`native` keeps large pictures at their own size."""
-        styles, painter = [], Painter(pfn, edits)
-        for index, picture in enumerate(checked(pictures).split(1)):
+
+        def describe(index: int, picture: Tensor) -> Style:
             canvas = Canvas(picture, working_size(size_of(picture), 0 if native else 1))
             if canvas.alpha is not None and not canvas.alpha.any():
                 raise ArtFlowError("the style picture is fully transparent")
-            latent, scene = pfn.engine.within_memory(lambda: painter.latent(canvas, index))  # noqa: B023
-            styles.append(cls(Moments.of(latent, scene.weights), _swatches(latent, scene.weights), pfn.identity))
-        return styles
+            latent, scene = Painter(pfn, edits).latent(canvas, index)
+            return cls(Moments.of(latent, scene.weights), _swatches(latent, scene.weights), pfn.identity)
+
+        return [pfn.engine.within_memory(partial(describe, *each)) for each in enumerate(checked(pictures).split(1))]
 
     @classmethod
     def pooled(cls, styles: Sequence[Style]) -> Style:

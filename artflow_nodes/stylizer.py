@@ -14,7 +14,7 @@ from .painter import Edit, Painter, Scene
 from .resample import row_spans
 from .style import Style
 from .transfer.affine import AffineMap, Target
-from .transfer.decorator import swap_patches
+from .transfer.decorator import decorate
 from .transfer.moments import Moments
 
 StyleSource = Tensor | Style | str | Path
@@ -52,24 +52,19 @@ class Transfer(Edit):
         affine = "adain" if method == "adain" else "wct"
         self.targets = [[Target(style.moments, affine) for style in batch] for batch in styles]
 
-    def _decorated(self, latent: Tensor, weights: Tensor | None, content: Moments, k: int, item: int) -> Tensor:
-        target = self.targets[k][item]
-        whiten = AffineMap(target.inverse_root, -(target.inverse_root @ target.mean[..., None])[..., 0])
-        swatches = whiten(self.styles[k][item].swatches.to(latent))
-        swapped = whiten.inverse()(swap_patches(whiten(target.map_from(content)(latent)), swatches))
-        # Averaging the overlaps loses contrast, which a second transfer gives back.
-        return target.map_from(Moments.of(swapped, weights))(swapped)
-
     def _move(self, latent: Tensor, scene: Scene, index: int) -> None:
         """One picture of the chunk: z + the sum over styles of share * (styled - z)."""
         alpha = None if scene.weights is None else scene.weights[index, None]
         regions = [region[index, None] for region in scene.regions]
-        weights = [region if alpha is None else region * alpha for region in regions] or [alpha]
+        weights: list[Tensor | None] = [region if alpha is None else region * alpha for region in regions]
+        weights = weights or [alpha]
         contents = [scene.smooth(number, Moments.of(latent, each)) for number, each in enumerate(weights)]
         shares: list[Tensor | float] = [self.strength * share for share in self.shares]
         if regions:
             covers = [regions[k % len(regions)] * share for k, share in enumerate(self.shares)]
-            scale = torch.stack(regions).sum(0).div_(_FULL_COVER).clamp_(max=1) / sum(covers).clamp_min(1e-6)
+            scale = torch.stack(regions).sum(0).div_(_FULL_COVER).clamp_(max=1) / torch.stack(covers).sum(0).clamp_min(
+                1e-6
+            )
             shares = [self.strength * cover * scale for cover in covers]
         moves: list[tuple[AffineMap | Tensor, Tensor | float]] = []
         for k, share in enumerate(shares):
@@ -77,10 +72,13 @@ class Transfer(Edit):
             scene.pfn.require_own(self.styles[k][item].model, "the style")
             if not self.shares[k]:
                 continue
+            target = self.targets[k][item]
+            move = target.map_from(contents[region])
             if self.method == "decorator":
-                moves.append((self._decorated(latent, weights[region], contents[region], k, item), share))
+                swatches = self.styles[k][item].swatches.to(latent)
+                moves.append((decorate(move(latent), target, swatches, weights[region]), share))
             else:
-                moves.append((self.targets[k][item].map_from(contents[region]), share))
+                moves.append((move, share))
         _apply(latent, moves, self.strength)
 
     def __call__(self, latent: Tensor, scene: Scene) -> None:
@@ -126,7 +124,7 @@ class Stylizer(Painter):
     def __init__(
         self,
         pfn: Model,
-        style: StyleSource | Sequence[StyleSource | list[Style]],
+        style: StyleSource | Sequence[StyleSource],
         method: str | None = None,
         strength: float = 1.0,
         *,
@@ -135,7 +133,7 @@ class Stylizer(Painter):
         keep_colour: bool = False,
         edits: Sequence[Edit] = (),
     ) -> None:
-        sources = style if isinstance(style, list | tuple) else [style]
-        styles = [each if isinstance(each, list) else as_styles(pfn, each, not stroke) for each in sources]
+        sources = [style] if isinstance(style, StyleSource) else style
+        styles = [as_styles(pfn, each, not stroke) for each in sources]
         self.transfer = Transfer(styles, method or pfn.method, strength, weights)
         super().__init__(pfn, [*edits, self.transfer], stroke, keep_colour)

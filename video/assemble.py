@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 from PIL import Image
 
-from .bridge import blaming, to_pixels, whole_file, write_picture
+from .bridge import blaming, replacing, to_pixels, write_picture
 from .encoding import tag_bt709
 from .frames import Source, Window
 from .reader import VideoFile
@@ -51,14 +52,16 @@ def write_video(
     suffix = output.suffix.lower()
     flags = {"movflags": "+faststart"} if suffix in (".mp4", ".m4v", ".mov") else {}
     with ExitStack() as stack:
-        partial = stack.enter_context(whole_file(output, work.path))
+        partial = stack.enter_context(replacing(output, work.path))
         container = stack.enter_context(
             av.open(str(partial), "w", "mp4" if suffix == ".m4v" else None, container_options=flags)
         )
         with av.open(str(work.video(0))) as first:
             stream: Any = container.add_stream_from_template(first.streams.video[0], opaque=True)
-            if flags and first.streams.video[0].codec_context.name == "hevc":
-                stream.codec_context.codec_tag = "hvc1"  # Apple's players refuse the default.
+            codec = first.streams.video[0].codec_context
+            # Apple's players refuse HEVC's default tag, and ProRes's names its profile.
+            if flags and codec.name in ("hevc", "prores"):
+                stream.codec_context.codec_tag = "hvc1" if codec.name == "hevc" else codec.codec_tag
         tag_bt709(stream.codec_context)
         stream.time_base = source.tick
         stream.metadata.clear()
@@ -117,9 +120,10 @@ def write_gif(work: WorkFolder, output: Path, start: Fraction) -> None:
     palette.pts = 0
     palettes.push(palette)
     palettes.push(None)
-    with whole_file(output, work.path) as partial, av.open(str(partial), "w", "gif") as container:
+    with replacing(output, work.path) as partial, av.open(str(partial), "w", "gif") as container:
         stream: Any = container.add_stream("gif", time_base=_CENTISECOND)
-        stream.width, stream.height, stream.pix_fmt = first.width, first.height, "pal8"
+        context = stream.codec_context
+        context.width, context.height, context.pix_fmt = first.width, first.height, "pal8"
         shown = 0
         for frame, _, end in _pictures(work, start):
             # Browsers slow any frame under 20 ms to 100, so faster clips lose frames and keep their speed.

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from .bridge import (
     take,
 )
 from .encoding import choose_encoding
-from .frames import Frame, Source, Window
+from .frames import Source, Window
 from .pipeline import Job, Progress, Stretch
 from .reader import VideoFile
 from .segments import WorkFolder
@@ -165,7 +165,7 @@ def stylize_batch(
         torch.empty_like(pictures, dtype=torch.float32),
     )
     for index, frame in enumerate(with_cuts(Batch(pictures, options.fps).frames())):
-        exact = Frame(pictures[index, None].float(), frame.time, frame.end, frame.cut)
+        exact = replace(frame, pixels=pictures[index, None].float())
         own_masks = [take(mask, range(index, index + 1)) for mask in masks]
         result[index] = steady(exact, own_masks, index / max(1, len(pictures) - 1))[0]
         if progress:

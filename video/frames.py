@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from torch import Tensor
 
@@ -18,6 +18,7 @@ class Frame:
     time: Fraction
     end: Fraction
     cut: bool = False
+    flash: bool = False
 
 
 Frames: TypeAlias = Generator[Frame, None, None]
@@ -57,6 +58,11 @@ class Source:
     def frames(self, start: Fraction = Fraction(0), device: str = "cpu") -> Frames:
         """From the frame that shows at `start`, or a little earlier."""
         raise NotImplementedError
+
+
+def exact(ratio: Any) -> Fraction:
+    """One of PyAV's ratios, which is 1 if unset."""
+    return Fraction(ratio or 1)
 
 
 def fitted(size: Size, longest: int | None) -> Size:

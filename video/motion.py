@@ -16,6 +16,7 @@ from .bridge import blaming, luma, resize, size_of, to_bytes
 
 # A mismatch of this size, on 0..1, cuts the carried share to a third.
 _MISMATCH = 0.035
+_BROAD, _HALO = 8, 0.05
 _LEAST_SIDE = 32
 
 
@@ -60,6 +61,8 @@ class Motion:
     def carry(self, change: Tensor, guide: Tensor, last_change: Tensor, last_guide: Tensor, share: float) -> Tensor:
         flow = self._flow(guide, last_guide)
         difference = (_pulled(last_guide, flow, "bilinear") - guide).abs_().amax(1, keepdim=True)
-        mismatch = F.avg_pool2d(difference, 3, 1, 1)
-        trust = resize(mismatch.div_(_MISMATCH).square_().neg_().exp_().mul_(share), size_of(change))
-        return change.lerp_(_pulled(last_change, flow, "bicubic"), trust)
+        lag = _pulled(last_change, flow, "bicubic").sub_(change)
+        # Shimmer is fine-grained. A broad difference is the halo of something that has moved on.
+        broad = F.avg_pool2d(lag, _BROAD, ceil_mode=True).abs_().amax(1, keepdim=True).div_(_HALO).square_()
+        doubt = F.avg_pool2d(difference, 3, 1, 1).div_(_MISMATCH).square_().add_(resize(broad, size_of(guide)))
+        return change.addcmul_(lag, resize(doubt.neg_().exp_().mul_(share), size_of(change)))

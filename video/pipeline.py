@@ -1,5 +1,6 @@
 """One stretch of a clip, from its source to finished segments. Decoding, styling and encoding overlap."""
 
+import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .bridge import ArtFlowError, ClipOptions, Stylizer, ahead, as_mask
+from .bridge import ArtFlowError, ClipOptions, Stylizer, ahead, as_mask, take
 from .encoding import Encoding
 from .frames import Frame, Frames, Source, Survey, Window
 from .segments import Segment, WorkFolder, closes, writing
@@ -30,16 +31,15 @@ class Stretch:
     stop: int | None = None
 
 
-def _mask_frames(mask: Source | Tensor, first: int) -> Iterator[Tensor]:
-    """From this frame of the input. The last mask serves for ever."""
-    each: Iterator[Tensor] = (
-        iter(mask.split(1)) if isinstance(mask, Tensor) else (frame.pixels for frame in mask.frames())
-    )
-    convert: Callable[[Tensor], Tensor] = (lambda x: x) if isinstance(mask, Tensor) else as_mask
-    for number, last in enumerate(each):
-        if number >= first:
-            yield convert(last)
-    yield from repeat(convert(last))
+def _mask_frames(mask: Source | Tensor, before: int, first: int) -> Iterator[Tensor]:
+    """A clip's frames pair with the input's, and a batch's with the output's. The last serves for ever."""
+    if isinstance(mask, Tensor):
+        yield from (take(mask, range(number, number + 1)) for number in itertools.count(first))
+        return
+    for number, frame in enumerate(mask.frames()):
+        if number >= before + first:
+            yield as_mask(frame.pixels)
+    yield from repeat(as_mask(frame.pixels))
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Job:
         steady = SteadyStylizer(
             stylizer, self.options.steadiness, self.options.morph, Memory(**self.work.memory(stretch.first))
         )
-        masks = [_mask_frames(mask, self.survey.before + stretch.first) for mask in self.masks]
+        masks = [_mask_frames(mask, self.survey.before, stretch.first) for mask in self.masks]
         span = max(self.survey.end - 1 / self.source.rate - self.window.start, self.source.tick)
         with closing(ahead(self.frames(stretch.time, str(stylizer.pfn.engine.place)))) as frames:
             pairs = islice(

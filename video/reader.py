@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 import torch
 from torch import Tensor
 
 from .bridge import MAX_FRAME_PIXELS, ArtFlowError, blaming, check_size, require_file
 from .colour import Converter
-from .frames import Frame, Frames, Source, Survey, Timeline, Window, fitted
+from .frames import Frame, Frames, Source, Survey, Timeline, Window, exact, fitted
 
 # Playlists and scripts (HLS, concat, DASH) are left out, as they name other files and URLs.
 _OPEN_OPTIONS = {
@@ -76,20 +77,22 @@ class VideoFile(Source):
             stream = self._stream(container)
             check_size(self.name, stream.codec_context.width, stream.codec_context.height, MAX_FRAME_PIXELS)
             self.kind = container.format.name.split(",")[0]
-            self.rate = Fraction(stream.guessed_rate or stream.average_rate or 25)
-            self.tick = Fraction(1, Fraction(stream.time_base or 1).denominator)
+            # A rate of 1000 or more is only the time base.
+            rates = (stream.guessed_rate, stream.average_rate)
+            self.rate = next((exact(rate) for rate in rates if rate and rate < 1000), Fraction(30))
+            self.tick = Fraction(1, exact(stream.time_base).denominator)
             self.side_alpha = {key.lower(): value for key, value in stream.metadata.items()}.get("alpha_mode") == "1"
             starts = [_seconds(each.start_time, each.time_base) for each in (stream, *container.streams.audio)]
             # One origin for picture and sound keeps them in step.
             self.origin = min((start for start in starts if start is not None), default=Fraction(0))
             self.origin = round(self.origin / self.tick) * self.tick
-            aspect = Fraction(stream.sample_aspect_ratio or 1)
+            aspect = float(exact(stream.sample_aspect_ratio))
             first = next(self._decoded(container), None)
         if first is None:
             raise ArtFlowError(f"{self.name}: has no frame that can be decoded")
         self.has_alpha = any(component.is_alpha for component in first.format.components)
         self.swaps, self.flips = _orientation(first)
-        height, width = round(first.height / min(1, aspect)), round(first.width * max(1, aspect))
+        height, width = round(first.height / min(1.0, aspect)), round(first.width * max(1.0, aspect))
         check_size(self.name, width, height, MAX_FRAME_PIXELS)
         self.stored_size = fitted((height, width), max_size)
         self.size = (self.stored_size[1], self.stored_size[0]) if self.swaps else self.stored_size
@@ -100,7 +103,7 @@ class VideoFile(Source):
         if isinstance(self.file, Path):
             require_file(self.file)
         with (
-            blaming(self.name, "is damaged, or is not a video", av.FFmpegError, OSError),
+            blaming(self.name, "is damaged, or is not a video", av.FFmpegError, OSError, UnicodeError),
             self.file.open("rb") if isinstance(self.file, Path) else io.BytesIO(self.file) as stream,
             av.open(stream, "r", container_options=_OPEN_OPTIONS) as container,
         ):
@@ -178,13 +181,15 @@ class VideoFile(Source):
         if declared and reached < declared - max(_LENGTH_TOLERANCE, 2 / self.rate):
             raise ArtFlowError(f"{self.name}: is truncated: it ends at {float(reached):.1f} of {float(declared):.1f} s")
         # Packets are 188 bytes, or 192 from a camcorder, or 204 with error correction.
-        if self.kind == "mpegts" and all(container.size % size for size in (188, 192, 204)):
+        if self.kind == "mpegts" and all((container.size or 0) % size for size in (188, 192, 204)):
             raise ArtFlowError(f"{self.name}: is truncated in the middle of a packet; --duration can take its start")
 
     def _timed(self, container: av.container.InputContainer) -> Iterator[tuple[av.VideoFrame, Fraction, Fraction]]:
         timeline = Timeline(self.tick)
-        for frame in _deinterlaced(self._decoded(container), Fraction(self._stream(container).time_base or 1)):
-            length = _seconds(frame.duration, frame.time_base) or 1 / self.rate
+        for frame in _deinterlaced(self._decoded(container), exact(self._stream(container).time_base)):
+            length = _seconds(frame.duration, frame.time_base) or Fraction(0)
+            # Some muxers write one tick where they do not know.
+            length = length if length > 1 / (4 * self.rate) else 1 / self.rate
             time = _seconds(frame.pts, frame.time_base)
             yield frame, timeline.place(None if time is None else time - self.origin, length), length
 

@@ -13,7 +13,7 @@ import av
 import torch
 import torch.nn.functional as F
 
-from .bridge import blaming, whole_file, write_text
+from .bridge import blaming, replacing, save_state
 from .colour import Converter
 from .encoding import Encoding, tag_bt709
 from .frames import Frame
@@ -45,10 +45,11 @@ class WorkFolder:
     def claim(self, key: str) -> None:
         """Keeps what is there only if the same job left it."""
         marker = self.path / "job.json"
-        with blaming(self.path, "cannot be written", OSError):
+        with blaming(self.path.parent, "cannot be written", OSError):
             if not marker.is_file() or marker.read_text("utf-8") != key:
                 self.remove()
-                write_text(marker, key)
+                self.path.mkdir(parents=True, exist_ok=True)
+                marker.write_text(key, "utf-8")
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
@@ -65,10 +66,10 @@ class WorkFolder:
 
     def record(self, segment: Segment, memory: dict[str, Any]) -> None:
         """`memory` is the steadier's, after the segment's last frame."""
-        with whole_file(self.path / f"{segment.first + segment.count}.memory") as partial, partial.open("wb") as file:
-            torch.save(memory, file)
+        save_state(self.path / f"{segment.first + segment.count}.memory", memory)
         fields = [segment.count, str(segment.time), str(segment.end), segment.is_last]
-        write_text(self.path / f"{segment.first}.json", json.dumps(fields))
+        with replacing(self.path / f"{segment.first}.json") as partial:
+            partial.write_text(json.dumps(fields))
         (self.path / f"{segment.first}.memory").unlink(missing_ok=True)
 
     def memory(self, first: int) -> dict[str, Any]:
@@ -82,11 +83,12 @@ class SegmentWriter:
     ) -> None:
         self.container, self.encoding, self.tick, self.converter = container, encoding, tick, Converter()
         self.stream: Any = container.add_stream(
-            encoding.encoder, min(rate, 240), dict(encoding.options), time_base=tick
+            encoding.encoder, min(rate, Fraction(240)), dict(encoding.options), time_base=tick
         )
-        self.stream.pix_fmt, self.stream.thread_type = encoding.pixel_format, "AUTO"
+        self.context = self.stream.codec_context
+        self.context.pix_fmt, self.context.thread_type = encoding.pixel_format, "AUTO"
         if encoding.encoder != "png":
-            tag_bt709(self.stream.codec_context)
+            tag_bt709(self.context)
         self.start: Fraction | None = None
 
     def _fitted(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -100,7 +102,7 @@ class SegmentWriter:
     def write(self, frame: Frame) -> None:
         picture = self.converter.to_frame(self._fitted(frame.pixels), self.encoding.pixel_format)
         if self.start is None:
-            self.start, self.stream.width, self.stream.height = frame.time, picture.width, picture.height
+            self.start, self.context.width, self.context.height = frame.time, picture.width, picture.height
         picture.pts, picture.time_base = round((frame.time - self.start) / self.tick), self.tick
         self.mux(picture)
 
@@ -112,7 +114,7 @@ class SegmentWriter:
 
 @contextmanager
 def writing(path: Path, encoding: Encoding, rate: Fraction, tick: Fraction) -> Iterator[SegmentWriter]:
-    with whole_file(path) as partial, av.open(str(partial), "w", encoding.segment_format) as container:
+    with replacing(path) as partial, av.open(str(partial), "w", encoding.segment_format) as container:
         writer = SegmentWriter(container, encoding, rate, tick)
         yield writer
         writer.mux(None)

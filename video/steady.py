@@ -72,11 +72,19 @@ class SteadyStylizer:
         repeated = len(given) == len(memory.given) and all(
             torch.equal(a, b.to(a.device)) for a, b in zip(given, memory.given, strict=True)
         )
+        if frame.flash:
+            return self._forgetting(frame.pixels, masks)
         if memory.result is None or not repeated:
             memory.result, memory.given = self._inside_bars(frame.pixels, masks), given
             memory.seconds = 0.0
         memory.seconds += float(frame.end - frame.time)
         return memory.result
+
+    def _forgetting(self, pixels: Tensor, masks: Sequence[Tensor]) -> Tensor:
+        lasting, self.memory = self.memory, Memory(**self.memory.saved())
+        result = self._inside_bars(pixels, masks)
+        self.memory = lasting
+        return result
 
     def _inside_bars(self, pixels: Tensor, masks: Sequence[Tensor]) -> Tensor:
         memory, (height, width) = self.memory, size_of(pixels)
@@ -96,7 +104,7 @@ class SteadyStylizer:
         return math.exp(-self.memory.seconds / (seconds * self.patience)) if self.patience else 0.0
 
     def _news(self, view: Tensor) -> float:
-        """The weight of this frame's moments. It goes by the median change, which an object that enters leaves alone."""
+        """The weight of this frame's moments. It goes by the median change, which one new object leaves alone."""
         remembered = view if self.memory.view is None else self.memory.view
         turnover = min(1, float((view - remembered).abs().mean(1).median()) / _NEW_VIEW_CHANGE) ** 2
         share = 1 - self._kept(1 / ((1 - turnover) / _FIXED_VIEW_SECONDS + turnover / _NEW_VIEW_SECONDS))
@@ -125,7 +133,9 @@ class SteadyStylizer:
 
         unfaded = copy.copy(canvas)
         unfaded.small = small = fade.removed(to_float(canvas.small.contiguous()))
-        painted = self.stylizer.paint(unfaded, smooth=smooth).to(small.device)
+        painted = self.stylizer.pfn.engine.within_memory(lambda: self.stylizer.paint(unfaded, 0, smooth)).to(
+            small.device
+        )
         if self.motion:
             change, guide = painted.contiguous().clamp_(0, 1).sub_(small), guide_of(small)
             if memory.brushwork and memory.brushwork[0].shape == change.shape:

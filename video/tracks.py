@@ -7,7 +7,7 @@ from typing import Any
 import av
 import torch
 
-from .frames import Timeline, Window
+from .frames import Timeline, Window, exact
 
 # Muxers accept more than these, but players do not.
 _MP4_SOUND = {"aac", "mp3", "ac3", "eac3", "alac", "flac", "opus"}
@@ -40,7 +40,7 @@ def _add_encoder(output: av.container.OutputContainer, suffix: str, channels: in
     stream: Any = output.add_stream(
         "libopus" if suffix == ".webm" else "aac", 48_000, layout=_LAYOUTS.get(channels, "stereo")
     )
-    stream.bit_rate = 96_000 * len(stream.layout.channels)
+    stream.codec_context.bit_rate = 96_000 * len(stream.codec_context.layout.channels)
     return stream
 
 
@@ -61,10 +61,16 @@ class Tracks:
         stream: Any
         for stream in (*source.streams.audio, *source.streams.subtitles):
             codec = stream.codec_context.codec.canonical_name if stream.codec_context else "an unknown codec"
-            if codec in _COPIED[suffix] and (stream.type != "audio" or stream.rate):
+            if codec in _COPIED[suffix] and (stream.type != "audio" or stream.codec_context.sample_rate):
                 target = output.add_stream_from_template(stream, opaque=True)
-            elif stream.type == "audio" and stream.codec_context and stream.rate:
-                target = _add_encoder(output, suffix, stream.channels)
+                if (
+                    stream.type == "audio"
+                    and getattr(target.codec_context, "initial_padding", 0) > stream.codec_context.sample_rate / 10
+                ):
+                    # So much is an edit list's hidden start, which is left out here and must not be skipped again.
+                    target.codec_context.initial_padding = 0
+            elif stream.type == "audio" and stream.codec_context and stream.codec_context.sample_rate:
+                target = _add_encoder(output, suffix, stream.codec_context.channels)
                 self.encoded.add(stream.index)
             else:
                 notify(f"left out a {stream.type} track in {codec}, which cannot go into {suffix}")
@@ -82,21 +88,22 @@ class Tracks:
             start, end = max(chapter["start"] * unit, self.window.start), chapter["end"] * unit
             end = end if self.window.end is None else min(end, self.window.end)
             if start < end:
-                start, end = (round((time - self.window.start) / unit) for time in (start, end))
+                first, last = (round((time - self.window.start) / unit) for time in (start, end))
                 yield {
                     **chapter,
-                    "start": start,
-                    "end": end,
+                    "start": first,
+                    "end": last,
                     "metadata": {"title": chapter["metadata"].get("title", "")},
                 }
 
     def packets(self) -> Iterator[av.Packet]:
-        streams = [self.source.streams[index] for index in self.targets]
-        timelines = {stream.index: Timeline(Fraction(stream.time_base or 1)) for stream in streams}
+        packet: Any
+        streams: Any = [self.source.streams[index] for index in self.targets]
+        timelines = {stream.index: Timeline(exact(stream.time_base)) for stream in streams}
         for packet in self.source.demux(streams) if streams else ():
             if not packet.size:
                 continue
-            index, unit = packet.stream.index, Fraction(packet.time_base or 1)
+            index, unit = packet.stream.index, exact(packet.time_base)
             length = (packet.duration or 0) * unit
             time = timelines[index].place(None if packet.pts is None else packet.pts * unit, length)
             is_sound = packet.stream.type == "audio"

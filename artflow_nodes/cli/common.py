@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -40,6 +41,7 @@ def run(parser: ArgumentParser, argv: list[str] | None) -> int:
     arguments = parser.parse_args(argv)
     # So that `kill` cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warnings.filterwarnings("ignore", module="PIL")  # About odd metadata, or sizes that we check ourselves.
     try:
         return arguments.run(arguments) or 0
     except ArtFlowError as error:

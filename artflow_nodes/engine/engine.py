@@ -129,7 +129,8 @@ class Engine(nn.Module):
         """Run `work` again with thinner strips for as long as the device runs out of memory."""
         while True:
             try:
-                return work()
+                with exact_float32(self.place):
+                    return work()
             except RuntimeError as error:
                 # MPS raises no OutOfMemoryError.
                 if "out of memory" not in str(error) or self.memory_share < 1e-3:

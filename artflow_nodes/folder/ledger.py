@@ -30,17 +30,9 @@ class Ledger:
             return "missing"
         query = "SELECT recipe, stamp FROM outputs WHERE name = ?"
         made_by, written = self.database.execute(query, [self._name(output)]).fetchone() or (None, "")
-        if written is None:
-            return "stale"
         return "foreign" if written != stamp(output) else "current" if made_by == recipe else "stale"
 
-    def begin(self, output: Path) -> None:
-        """Claims the name, in case the run is killed between writing the file and recording it."""
-        self._put(output, None, None)
-
-    def finish(self, output: Path, recipe: str | None) -> None:
-        """`recipe` is None after a failure, which leaves any older file as it was."""
-        self._put(output, recipe, stamp(output) if output.exists() else "")
-
-    def _put(self, output: Path, recipe: str | None, written: str | None) -> None:
-        self.database.execute("INSERT OR REPLACE INTO outputs VALUES (?, ?, ?)", [self._name(output), recipe, written])
+    def publish(self, staged: Path, output: Path, recipe: str) -> None:
+        """Recorded before it gets its name, so that a killed run leaves no output that is not known as ours."""
+        self.database.execute("REPLACE INTO outputs VALUES (?, ?, ?)", [self._name(output), recipe, stamp(staged)])
+        staged.replace(output)

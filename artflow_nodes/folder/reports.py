@@ -15,8 +15,10 @@ from .tasks import Outcome
 _PAGE = """<!doctype html>
 <meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>ArtFlow gallery</title>
 <style>
-body { font: 14px system-ui; margin: 1em; display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(320px, 1fr)) }
-figure { margin: 0; overflow-wrap: anywhere } img, video { width: 100%; height: 260px; object-fit: contain; background: #eee }
+body { font: 14px system-ui; margin: 1em; display: grid; gap: 1em;
+       grid-template-columns: repeat(auto-fill, minmax(320px, 1fr)) }
+figure { margin: 0; overflow-wrap: anywhere }
+img, video { width: 100%; height: 260px; object-fit: contain; background: #eee }
 </style>
 """
 

@@ -1,12 +1,14 @@
 """Doing the tasks of a folder, on this device or on many."""
 
+import hashlib
 import json
+import os
 import sqlite3
 import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -41,6 +43,11 @@ def _on_one_device(stylize_clip: StylizeClip, tasks: Iterable[Task], device: str
     yield from threaded(work, tasks, threads, 4 * threads, stopping.set)
 
 
+def _staged(output: Path) -> Path:
+    """The same in every run, so that a long clip resumes."""
+    return output.with_name(f".artflow-new-{hashlib.sha256(os.fsencode(output.name)).hexdigest()[:16]}{output.suffix}")
+
+
 def run_tasks(
     tasks: Iterable[Task],
     folder: Path,
@@ -52,7 +59,7 @@ def run_tasks(
     """`folder` holds all the outputs."""
     protected, fingerprint = {identity(path) for path in inputs if path.exists()}, cache(Look.fingerprint)
     settled: deque[Outcome] = deque()
-    running: dict[Path, str] = {}
+    running: dict[Path, tuple[Task, str]] = {}
 
     def recipe_of(task: Task) -> str:
         source = stamp(task.source) if task.source.exists() else ""
@@ -73,20 +80,28 @@ def run_tasks(
                 reason = f"{task.output}: was made or changed by something else; pass --overwrite to replace it"
                 settled.append(Outcome(task, "failed", messages=[reason]))
             else:
-                running[task.output] = recipe
-                ledger.begin(task.output)
-                yield task
+                staged = _staged(task.output)
+                running[staged] = task, recipe
+                yield replace(task, output=staged)
 
     with blaming(folder / LEDGER_NAME, "cannot be used", sqlite3.Error, OSError), closing(Ledger(folder)) as ledger:
         if workers.several:
             outcomes = workers.map(partial(perform, stylize_clip), needed(ledger))
         else:
             outcomes = _on_one_device(stylize_clip, needed(ledger), workers.devices[0])
-        with closing(outcomes):
+        try:
             for outcome in outcomes:
-                recipe = running.pop(outcome.task.output)
-                ledger.finish(outcome.task.output, recipe if outcome.status == "done" else None)
+                staged = outcome.task.output
+                task, recipe = running[staged]
+                if outcome.status == "done":
+                    ledger.publish(staged, task.output, recipe)
+                del running[staged]
+                messages = [message.replace(str(staged), str(task.output)) for message in outcome.messages]
+                settled.append(replace(outcome, task=task, messages=messages))
                 while settled:
                     yield settled.popleft()
-                yield outcome
+        finally:
+            outcomes.close()
+            for staged in filter(os.path.exists, running):
+                staged.unlink()
         yield from settled

@@ -13,6 +13,7 @@ from ..flow.pfn import PFN
 from ..images import contact_sheet, grid, to_bytes
 from ..resample import cover, resize
 from ..transfer.affine import AffineMap, Target
+from ..transfer.decorator import decorate
 from ..transfer.moments import Moments
 from .data import POOL, PictureSet, crop_number, on_paper, random_square, varied_crop
 from .recipes import Recipe
@@ -90,14 +91,26 @@ class Transfer(Objective):
         super().__init__(recipe, photos, device, rank)
         self.network, self.styles, self.vgg = network, styles, vgg
 
-    def maps(self, contents: Tensor, styles: Tensor, first: int) -> AffineMap:
-        """From latents. `first` counts the pairs before these."""
-        content, style, maps = Moments.of(contents), Moments.of(styles), []
+    def _method(self, index: int, first: int) -> str:
+        """For a pair of the batch. A decorator's model also learns the affine transfers, on each first pair."""
+        in_turn = "wct" if (first + index + 1) % self.adain_period else "adain"
+        if self.recipe.method == "decorator":
+            return "decorator" if index else in_turn
+        return in_turn if self.recipe.method == "both" else self.recipe.method
+
+    def transferred(self, contents: Tensor, styles: Tensor, first: int) -> tuple[Tensor, list[AffineMap]]:
+        """From latents to latents, with each pair's map. `first` counts the pairs before these."""
+        content, style, moved, maps = Moments.of(contents), Moments.of(styles), [], []
         for k in range(len(content)):
-            in_turn = "wct" if (first + k + 1) % self.adain_period else "adain"
-            method = in_turn if self.recipe.method == "both" else self.recipe.method
-            maps.append(Target(style[k : k + 1], method).map_from(content[k : k + 1]))
-        return AffineMap(torch.cat([each.matrix for each in maps]), torch.cat([each.offset for each in maps]))
+            method = self._method(k, first)
+            target = Target(style[k : k + 1], method.replace("decorator", "wct"))
+            maps.append(target.map_from(content[k : k + 1]))
+            latent = maps[k](contents[k, None])
+            moved.append(decorate(latent, target, styles[k, None]) if method == "decorator" else latent)
+        return torch.cat(moved), maps
+
+    def styled(self, contents: Tensor, styles: Tensor, first: int = 0) -> Tensor:
+        return self.network.reverse(self.transferred(self.network(contents), self.network(styles), first)[0])
 
     def sheet(self) -> Tensor:
         random = self.random(0)
@@ -105,8 +118,7 @@ class Transfer(Objective):
             torch.cat([cover(source.draw(random), (256, 256)) for _ in range(4)]).to(self.device)
             for source in (self.photos, self.styles)
         )
-        latent = self.network(contents)
-        results = self.network.reverse(self.maps(latent, self.network(styles), 0)(latent))
+        results = self.styled(contents, styles)
         return contact_sheet([list(row.split(1)) for row in (contents, styles, results)], 256)
 
 
@@ -124,8 +136,7 @@ class PaperTransfer(Transfer):
             ).to(self.device)
             for source in (self.photos, self.styles)
         )
-        latent = self.network(contents)
-        results = self.network.reverse(self.maps(latent, self.network(styles), step * len(latent))(latent))
+        results = self.styled(contents, styles, step * len(contents))
         result, content, style = (self.vgg(pictures, margin=0) for pictures in (results, contents, styles))
         pairs = zip(result.means + result.deviations, style.means + style.deviations, strict=True)
         return {
@@ -165,6 +176,17 @@ class DefaultTransfer(Transfer):
         with self._autocast():
             return crop, self.vgg(crop)
 
+    def _flat_grid(self, contents: Tensor, styles: Tensor, moved: Tensor, maps: list[AffineMap]) -> Tensor:
+        """How far from flat a constant latent comes back. With edge padding, one position stands for a whole sky."""
+        stride = self.recipe.architecture.stride
+        colours = F.adaptive_avg_pool2d(contents, 2).permute(0, 2, 3, 1).reshape(-1, 3, 1, 1)
+        with torch.no_grad():
+            flats = self.network(colours.expand(-1, -1, stride, stride)).split(4)
+        means = [styles.mean((2, 3), keepdim=True), F.adaptive_avg_pool2d(moved, 2).permute(0, 2, 3, 1)]
+        constants = [*(move(flat) for move, flat in zip(maps, flats, strict=True)), *means]
+        cells = self.network.reverse(torch.cat([each.reshape(-1, moved.shape[1], 1, 1) for each in constants]))
+        return rms(cells - cells.mean((2, 3), keepdim=True)).mean()
+
     def _numbers(self, stream: int, step: int) -> list[int]:
         positions = range(step * self.recipe.batch, (step + 1) * self.recipe.batch)
         return [crop_number((*self.seed, stream), position, self.recipe.reuse) for position in positions]
@@ -173,24 +195,24 @@ class DefaultTransfer(Transfer):
         recipe, count, side, random = self.recipe, self.recipe.batch, self.recipe.crop, self.random(3, step)
         wides, features = zip(*map(self.content_crop, self._numbers(4, step)), strict=True)
         styles, descriptions = zip(*map(self.style_crop, self._numbers(5, step)), strict=True)
-        # One content comes again, moved and noisy, under the same map: the result should move with it.
-        chosen, down, right = (int(random.integers(bound)) for bound in (count, _SHIFT, _SHIFT))
-        twin = wides[chosen][..., down : down + side, right : right + side]
+        # The first content comes again, moved and noisy, under the same map: the result should move with it.
+        down, right = map(int, random.integers(_SHIFT, size=2))
+        twin = wides[0][..., down : down + side, right : right + side]
         grain = 0.012 * random.standard_normal((side, side)) + 0.006 * random.standard_normal(twin.shape)
         twin = twin + torch.from_numpy(grain * random.random()).float().to(self.device)
         batch = torch.cat([*(wide[..., :side, :side] for wide in wides), *styles, twin])
         with self._autocast():
             latents = self.network(batch.contiguous(memory_format=torch.channels_last))
-        maps = self.maps(latents[:count], latents[count:-1], step * count)
-        twin_map = AffineMap(maps.matrix[chosen, None], maps.offset[chosen, None])
-        moved = torch.cat([maps(latents[:count]), twin_map(latents[-1:])])
+        moved, maps = self.transferred(latents[:count], latents[count:-1], step * count)
+        flat = self._flat_grid(batch[:count], latents[count:-1], moved, maps)
+        moved = torch.cat([moved, maps[0](latents[-1:])])
         with self._autocast():
             results, twin = self.network.reverse(moved).split([count, 1])
             result = self.vgg(results)
         style = Description.cat(list(descriptions))
         covariances = zip(result.covariances, style.covariances, strict=True)
         mismatch = sum(rms(a - b) / (rms(b) + 0.3 * rms(b).mean()) for a, b in covariances)
-        drift = results[chosen, None, :, down:, right:] - twin[..., : side - down, : side - right]
+        drift = results[:1, :, down:, right:] - twin[..., : side - down, : side - right]
         # A grid is a pattern that repeats with the latent, so it shows in the mean of each phase.
         phases = F.avg_pool2d(F.pixel_unshuffle(results, recipe.architecture.stride), 8, ceil_mode=True)
         phases = phases.unflatten(1, (3, -1))
@@ -202,6 +224,7 @@ class DefaultTransfer(Transfer):
             "covariance": recipe.covariance_weight * torch.as_tensor(mismatch).mean(),
             "steady": recipe.steady_weight * rms(drift[..., 4:-4, 4:-4]).mean(),
             "grid": recipe.grid_weight * rms(phases - phases.mean(2, keepdim=True)).mean(),
+            "flat": 2 * recipe.grid_weight * flat,
             "range": recipe.range_weight * (results - results.clamp(0, 1)).abs().mean(),
             "skew": 0.1 * torch.stack(skew).mean(),
         }

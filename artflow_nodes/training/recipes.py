@@ -30,7 +30,9 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_choice("method", self.method, ("adain", "wct", "both"))
+        require_choice("method", self.method, ("adain", "wct", "both", "decorator"))
+        if self.method == "decorator" and self.batch < 2:
+            raise ArtFlowError("training for the decorator needs a batch of 2 or more")
         require_range("steps", self.steps, 1, 1e9)
         require_range("batch", self.batch, 1, 4096)
         require_range("crop", self.crop, 8 if self.objective == "glow" else 32, 1024)

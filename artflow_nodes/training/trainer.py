@@ -17,11 +17,12 @@ from tqdm import tqdm
 
 from ..engine.hardware import choose_device
 from ..errors import ArtFlowError, blaming
-from ..files import check_outputs, whole_file, write_text
+from ..files import check_outputs, write_text
 from ..flow.checkpoint import load_checkpoint, load_glow, save_network
 from ..flow.glow import Glow
 from ..flow.pfn import PFN
 from ..images import write_picture
+from ..storage import save_state
 from .data import PictureSet
 from .objectives import DefaultTransfer, Likelihood, Objective, PaperTransfer
 from .optimisers import learning_rate, make_optimisers
@@ -107,8 +108,8 @@ class Trainer:
         state: dict[str, Any] = {"step": self.step, "seconds": self.seconds, "log": self.log}
         state["fingerprint"], state["network"] = self.run.fingerprint(self.objective), self.network.state_dict()
         state["optimisers"] = [optimiser.state_dict() for optimiser in self.optimisers]
-        with whole_file(self.state_path) as partial:
-            torch.save(state, partial)
+        with blaming(self.state_path, "cannot be written", OSError):
+            save_state(self.state_path, state)
         recipe = self.run.recipe
         training = {**asdict(recipe), "steps": self.step}
         del training["architecture"]
@@ -129,7 +130,7 @@ class Trainer:
     def _learn(self, objective: torch.nn.Module, progress: float) -> dict[str, float]:
         terms = objective(self.step)
         self.network.zero_grad()
-        sum(terms.values()).backward()
+        torch.stack(list(terms.values())).sum().backward()
         if not math.isfinite(torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)):
             self.bad_steps += 1
             if self.bad_steps > _MAX_BAD_STEPS:

@@ -1,0 +1,1 @@
+"""The ComfyUI nodes. Only this package and video/nodes.py import the host."""

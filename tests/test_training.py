@@ -1,0 +1,160 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from media import ROOT, as_bytes, difference, scene
+from safetensors.torch import save_file
+
+from artflow_nodes import load_pfn, read_picture, write_picture
+from artflow_nodes.flow.checkpoint import load_checkpoint
+from artflow_nodes.training.data import PictureSet
+from artflow_nodes.training.evaluation import ssim
+from artflow_nodes.training.optimisers import learning_rate
+from artflow_nodes.training.recipes import RECIPES
+from artflow_nodes.training.trainer import Trainer
+from artflow_nodes.training.vgg import LossNetwork
+
+SMALL = ["--flows", "2,2", "--hidden", "8,8", "--crop", 32, "--batch", 2, "--device", "cpu"]
+
+
+def vgg_weights(prefix=""):
+    """A narrow, random VGG in torchvision's order."""
+    torch.manual_seed(0)
+    widths, weights = [3, 8, 8, 12, 12, 16, 16, 20, 20], {}
+    for index in range(8):
+        weights[f"{prefix}{2 * index}.weight"] = (
+            torch.randn(widths[index + 1], widths[index], 3, 3) / widths[index] ** 0.5 / 2
+        )
+        weights[f"{prefix}{2 * index}.bias"] = torch.full([widths[index + 1]], 0.1)
+    return weights
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    for seed in range(4):
+        write_picture(folder / f"photos/{seed}.png", scene(40 + seed, 50, seed))
+        write_picture(folder / f"paintings/{seed}.png", (scene(seed=seed + 10) * 4).floor() / 4)
+    (folder / "photos/broken.jpg").write_text("no picture")
+    save_file(vgg_weights(), folder / "vgg.safetensors")
+    return [folder / "photos", folder / "paintings", "--vgg", folder / "vgg.safetensors"]
+
+
+def log(folder):
+    return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+
+
+def weights(folder):
+    return torch.cat([each.flatten() for each in load_checkpoint(folder / "model.safetensors").network.parameters()])
+
+
+@pytest.mark.parametrize("options", [["--method", "both"], ["--method", "decorator"], ["--recipe", "paper"]])
+def test_a_resumed_run_is_exactly_an_unbroken_one(artflow, data, tmp_path, monkeypatch, options):
+    command = ["train", *data, *SMALL, *options, "--steps", 6, "--save-every", 2, "-o"]
+    assert "broken.jpg" in artflow(*command, tmp_path / "whole")
+    learn = Trainer._learn
+
+    def killed(self, *arguments):
+        if self.step == 3:
+            raise KeyboardInterrupt
+        return learn(self, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(AssertionError, match="interrupted"):
+        patch.setattr(Trainer, "_learn", killed)
+        artflow(*command, tmp_path / "broken")
+    assert not torch.equal(weights(tmp_path / "broken"), weights(tmp_path / "whole"))
+    assert "resuming from step 2" in artflow(*command, tmp_path / "broken")
+    assert torch.equal(weights(tmp_path / "broken"), weights(tmp_path / "whole"))
+    assert len(list((tmp_path / "whole/samples").iterdir())) == 3
+    with pytest.raises(AssertionError, match="other settings"):
+        artflow(*command, tmp_path / "whole", "--seed", 1)
+
+
+def test_training_lowers_the_loss_on_the_same_batches(artflow, data, tmp_path):
+    def last_loss(rate):
+        artflow(
+            "train", *data, *SMALL, "--steps", 60, "--save-every", 30, "--rate", rate, "-o", tmp_path, "--overwrite"
+        )
+        return sum(value for name, value in log(tmp_path)[-1].items() if name not in ("step", "seconds"))
+
+    assert last_loss(0.02) < 0.97 * last_loss(1e-9)
+
+
+def test_fine_tuning_starts_from_a_shipped_model_and_keeps_to_its_time(artflow, data, tmp_path):
+    one_style = [data[0], data[1] / "0.png", *data[2:]]
+    artflow("train", *one_style, "--init", "fast", "--crop", 32, "--minutes", 0.002, "-o", tmp_path)
+    before, after = (
+        load_pfn(model, "cpu").project(scene()).values for model in ("fast", tmp_path / "model.safetensors")
+    )
+    assert 0 < (before - after).norm() < 0.1 * before.norm()
+
+
+def test_two_processes_train_one_model(artflow, data, tmp_path):
+    command = ["train", *data, *SMALL, "--steps", 3, "-o"]
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr",
+        "127.0.0.1",
+        "--nproc-per-node",
+        "2",
+    ]
+    subprocess.run([*launcher, "-m", "artflow_nodes", *map(str, command), tmp_path / "two"], cwd=ROOT, check=True)
+    artflow(*command, tmp_path / "one")
+    assert log(tmp_path / "two")[-1]["step"] == 3
+    # The second process's batches must have had their effect.
+    assert 0 < (weights(tmp_path / "two") - weights(tmp_path / "one")).abs().max() < 0.01
+
+
+def test_the_papers_recipe_is_the_released_one():
+    recipe = RECIPES["paper"]
+    assert (recipe.steps, recipe.batch, recipe.crop, recipe.content_weight) == (160_000, 4, 256, 0.1)
+    assert (recipe.architecture.flows, recipe.architecture.hidden) == ((8, 8), (512, 512))
+    assert [learning_rate(recipe, step, 0.5) for step in (0, 20_000)] == [1e-4, 5e-5]
+
+
+def test_torchvisions_weights_are_rescaled_and_the_authors_are_not(data, tmp_path):
+    torch.save(vgg_weights("features."), tmp_path / "torchvision.pth")
+    vgg = LossNetwork.load(str(tmp_path / "torchvision.pth"))
+    vgg.calibrate(PictureSet(data[0], print))
+    assert vgg(scene(192, 192)).means[1].median() == pytest.approx(1, abs=0.3)
+    shifted = {f"{int(name.split('.')[0]) + 2}.{name.split('.')[1]}": value for name, value in vgg_weights().items()}
+    torch.save(
+        {"0.weight": torch.eye(3)[..., None, None], "0.bias": torch.full([3], -0.45), **shifted}, tmp_path / "a.pth"
+    )
+    authors, plain = (LossNetwork.load(str(path))(scene()) for path in (tmp_path / "a.pth", data[3]))
+    assert torch.allclose(authors.means[0], plain.means[0], atol=1e-5)
+
+
+def test_evaluate(artflow, data, tmp_path):
+    artflow("evaluate", *data, "--size", 64, "--rounds", 3, "--pairs", 2, "-o", tmp_path)
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert set(scores["mean"]) == {"ssim", "content", "style", "gram", "leak_ssim", "ms", "reverse_db"}
+    assert 0.2 < scores["mean"]["ssim"] < scores["mean"]["leak_ssim"] <= 1
+    assert f"{scores['mean']['style']:.3f}" in artflow.out
+    assert read_picture(tmp_path / "sheet.jpg").shape[2:] == (2 * 384, 6 * 384)
+
+
+def test_ssim_of_known_cases():
+    assert ssim(scene(), scene()) == pytest.approx(1)
+    assert ssim(torch.full((1, 3, 9, 9), 0.25), torch.full((1, 3, 9, 9), 0.5)) == pytest.approx(0.8, abs=1e-3)
+
+
+def test_glow_learns_samples_and_interpolates(artflow, data, tmp_path):
+    options = ["--recipe", "glow", "--flows", "2,2", "--hidden", "8,8", "--crop", 8, "--steps", 80, "--save-every", 20]
+    artflow("train", data[0], *options, "-o", tmp_path)
+    assert log(tmp_path)[-1]["bits"] < log(tmp_path)[0]["bits"] - 0.1
+    model = tmp_path / "model.safetensors"
+    for name, temperature in (("cold", 0), ("hot", 1)):
+        artflow("sample", model, "--count", 2, "--temperature", temperature, "-o", tmp_path / f"{name}.png")
+        assert torch.equal(*read_picture(tmp_path / f"{name}.png").chunk(2, 3)) == (temperature == 0)
+    ends = [tmp_path / "0.png", tmp_path / "1.png"]
+    for seed, path in enumerate(ends):
+        write_picture(path, scene(8, 8, seed))
+    artflow("sample", model, "--count", 4, "--between", *ends, "-o", tmp_path / "line.png")
+    assert difference(read_picture(tmp_path / "line.png")[..., 8:, 8:], as_bytes(scene(8, 8, 1))) == 0
+    artflow("stylize", ends[0], ends[1], "--model", model, fails="is a Glow model")

@@ -1,0 +1,111 @@
+"""The one-step nodes. Stylize is here because it can treat a batch as a clip."""
+
+import logging
+import uuid
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import folder_paths
+from comfy_api.latest import InputImpl, io
+from torch import Tensor
+
+from .bridge import ClipOptions
+from .clips import open_source, stylize_batch, write_clip
+from .frames import Source
+from .reader import VideoFile
+from .sequences import Batch
+from .tracks import Waveform
+
+if TYPE_CHECKING:
+    from artflow_nodes.comfy import host, sockets, styles
+else:
+    from ..artflow_nodes.comfy import host, sockets, styles
+
+
+class Stylize(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> Any:
+        inputs = [
+            sockets.pfn(),
+            io.Image.Input("image", tooltip="Pictures of any size, or the frames of a clip."),
+            *sockets.look(),
+            sockets.switch("as_clip", "The batch is a clip, and is steadied. Only then do the next three count."),
+            *sockets.steadying(),
+            sockets.number("fps", ClipOptions.fps, 1, 240, "The clip's frames a second."),
+        ]
+        return sockets.schema("Stylize", "Stylize", "Repaints pictures in a style.", inputs, [io.Image.Output("image")])
+
+    @classmethod
+    def execute(
+        cls,
+        pfn: host.HostedModel,
+        image: Tensor,
+        as_clip: bool = False,
+        steadiness: float = ClipOptions.steadiness,
+        morph: bool = False,
+        fps: float = ClipOptions.fps,
+        **look: Any,
+    ) -> Any:
+        stylizer, masks = styles.stylizer_for(pfn.ready(), for_clip=as_clip, **look)
+        pictures = host.from_host(image).float()
+        if as_clip:
+            result = stylize_batch(stylizer, pictures, ClipOptions(steadiness, morph, fps=fps), masks, host.progress())
+        else:
+            result = stylizer(pictures, masks, host.progress())
+        return io.NodeOutput(host.to_host(result))
+
+
+def _opened(video: Any, options: ClipOptions) -> tuple[Source, Waveform | None]:
+    if isinstance(video, InputImpl.VideoFromComponents):
+        # Its stream source would be a lossy copy.
+        parts = video.get_components()
+        sound = Waveform(parts.audio["waveform"][0], parts.audio["sample_rate"]) if parts.audio else None
+        return Batch(host.from_host(parts.images), parts.frame_rate), sound
+    file = video.get_stream_source()
+    return open_source(Path(file), options) if isinstance(file, str) else VideoFile(file.getvalue()), None
+
+
+class StylizeVideo(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> Any:
+        inputs = [
+            sockets.pfn(),
+            io.Video.Input("video", tooltip="Streamed from its file, so it can be of any length."),
+            *sockets.look(),
+            *sockets.steadying(),
+            io.Int.Input(
+                "quality", default=ClipOptions.quality, min=1, max=100, tooltip="Of the H.264 result.", optional=True
+            ),
+        ]
+        description = "Repaints a video steadily, keeping its timing and sound."
+        return sockets.schema("StylizeVideo", "Stylize Video", description, inputs, [io.Video.Output("video")])
+
+    @classmethod
+    def execute(
+        cls,
+        pfn: host.HostedModel,
+        video: Any,
+        steadiness: float = ClipOptions.steadiness,
+        morph: bool = False,
+        quality: int = ClipOptions.quality,
+        **look: Any,
+    ) -> Any:
+        stylizer, masks = styles.stylizer_for(pfn.ready(), for_clip=True, **look)
+        start, duration = video.get_active_trim_window()
+        options = ClipOptions(steadiness, morph, start, duration or None, quality=quality)
+        source, sound = _opened(video, options)
+        output = Path(folder_paths.get_temp_directory(), f"artflow_{uuid.uuid4().hex}.mp4")
+        write_clip(
+            source,
+            output,
+            lambda _: stylizer,
+            options,
+            masks=masks,
+            sound=sound,
+            progress=host.progress(),
+            notify=logging.warning,
+        )
+        return io.NodeOutput(InputImpl.VideoFromFile(str(output)))
+
+
+NODES = [Stylize, StylizeVideo]
