@@ -80,7 +80,7 @@ def editor(server):
         page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
         page.goto(server.url)
         page.wait_for_function(
-            "window.app?.graph && window.LiteGraph?.registered_node_types.ArtFlowStylize", timeout=120_000
+            "() => !!window.app?.graph && !!window.LiteGraph?.registered_node_types.ArtFlowStylize", timeout=120_000
         )
         yield page
         browser.close()

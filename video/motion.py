@@ -14,9 +14,10 @@ from torch import Tensor
 
 from .bridge import blaming, luma, resize, size_of, to_bytes
 
-# A mismatch of this size, on 0..1, cuts the carried share to a third.
-_MISMATCH = 0.035
-_BROAD, _HALO = 8, 0.05
+# On 0..1. A mismatch between the pictures of the first size cuts the carried share to a third, as does a
+# difference of the second size in the brushwork's mean over a square of `_BROAD` pixels.
+_MISMATCH, _HALO = 0.15, 0.15
+_BROAD = 8
 _LEAST_SIDE = 32
 
 
@@ -65,4 +66,4 @@ class Motion:
         # Shimmer is fine-grained. A broad difference is the halo of something that has moved on.
         broad = F.avg_pool2d(lag, _BROAD, ceil_mode=True).abs_().amax(1, keepdim=True).div_(_HALO).square_()
         doubt = F.avg_pool2d(difference, 3, 1, 1).div_(_MISMATCH).square_().add_(resize(broad, size_of(guide)))
-        return change.addcmul_(lag, resize(doubt.neg_().exp_().mul_(share), size_of(change)))
+        return change.addcmul_(lag, resize(doubt.square_().neg_().exp_().mul_(share), size_of(change)))

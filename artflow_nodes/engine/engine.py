@@ -19,7 +19,7 @@ from .layers import LAST, Convolution, FrozenCoupling
 
 Result = TypeVar("Result")
 # Values of the widest hidden layer in one strip: for each CPU thread, and for a whole GPU.
-_CPU_STRIP = 1 << 20
+_CPU_STRIP = 1 << 21
 _GPU_STRIP = 1 << 28
 
 

@@ -1,0 +1,50 @@
+"""Timing, inputs and result files."""
+
+import json
+import platform
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import av
+import torch
+from torch import Tensor
+
+from artflow_nodes import read_picture
+from artflow_nodes.engine.hardware import half_precision
+from artflow_nodes.resample import Size, cover
+
+ROOT = Path(__file__).parent.parent
+RESULTS = ROOT / "benchmarks" / "results"
+PHOTO, PAINTING = ROOT / "examples/photo_coffee.jpg", ROOT / "examples/van_gogh_starry_night.jpg"
+
+
+def photo(size: Size, path: Path = PHOTO) -> Tensor:
+    return cover(read_picture(path), size).contiguous() / 255
+
+
+def race(runners: dict[str, Callable[[], object]], rounds: int, warm: bool = True) -> dict[str, float]:
+    """Median milliseconds. The runners take turns, so that a change in the machine's load hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(rounds + warm):
+        for name, run in runners.items():
+            started = time.perf_counter()
+            run()
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+            times[name].append(time.perf_counter() - started)
+    return {name: round(1000 * statistics.median(each[warm:]), 1) for name, each in times.items()}
+
+
+def machine(device: torch.device) -> dict[str, Any]:
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
+    half, threads = str(half_precision(device)), torch.get_num_threads()
+    return {"device": name, "threads": threads, "half": half, "torch": torch.__version__, "av": av.__version__}
+
+
+def record(path: Path, section: str, figures: object) -> None:
+    print(section, json.dumps(figures), flush=True)
+    known = json.loads(path.read_text()) if path.exists() else {}
+    path.write_text(json.dumps({**known, section: figures}, indent=1) + "\n")

@@ -1,0 +1,238 @@
+"""Times each interface beside the peers, and writes results/speed.json."""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import av
+import torch
+
+from artflow_nodes import Blend, Direction, Stylizer, load_pfn, read_picture, write_picture
+from artflow_nodes.__main__ import main as artflow
+from artflow_nodes.engine.hardware import choose_device
+from artflow_nodes.options import ClipOptions
+from artflow_nodes.undo import make_key
+from video.encoding import choose_encoding
+from video.reader import VideoFile
+from video.stylize import main as artflow_video
+
+from . import peers
+from .common import PAINTING, PHOTO, RESULTS, ROOT, machine, photo, race, record
+
+SIZES = {"512x512": (512, 512), "1021x767": (767, 1021), "1920x1080": (1080, 1920), "3840x2160": (2160, 3840)}
+Figures = dict[str, Any]
+
+
+def library(options: Namespace, _: Path) -> Figures:
+    """`stroke=0` is like for like: every pixel goes through the network."""
+    device, style = options.device, photo((512, 512), PAINTING).to(options.device)
+    fast = load_pfn("fast", device)
+    runners = {
+        "microast": peers.microast(options.microast, style),
+        "fast, every pixel": Stylizer(fast, style, stroke=0),
+        "fast, every pixel, float32": Stylizer(load_pfn("fast", device, "fp32"), style, stroke=0),
+        "fast": Stylizer(fast, style),
+        "rich": Stylizer(load_pfn("rich", device), style),
+    }
+    figures = {}
+    for name, size in SIZES.items():
+        picture = photo(size).to(device)
+        small = size[0] < 1000
+        figures[name] = race(
+            {key: partial(run, picture) for key, run in runners.items()},
+            7 if small else 3,
+            warm=small or device.type != "cpu",
+        )
+    return figures
+
+
+def paper(options: Namespace, folder: Path) -> Figures:
+    figures, style = {}, photo((256, 256), PAINTING).to(options.device)
+    for method, side in (("wct", 256), ("adain", 512)):
+        network, picture = (
+            peers.authors_network(options.artflow, method, options.device),
+            photo((side, side)).to(options.device),
+        )
+        torch.save({"state_dict": network.state_dict()}, folder / f"{method}.pth")
+        artflow(["convert", str(folder / f"{method}.pth"), "--method", method])
+        runners = {"authors": peers.authors(network, style)}
+        for precision in ("auto", "fp32"):
+            runners[precision] = Stylizer(
+                load_pfn(folder / f"{method}.safetensors", options.device, precision), style, stroke=0
+            )
+        error = float((runners["authors"](picture).clamp(0, 1) - runners["fp32"](picture)).abs().max())
+        times = race({key: partial(run, picture) for key, run in runners.items()}, 3, warm=False)
+        figures[f"{side}x{side} {method}"] = {**times, "largest difference": error}
+    return figures
+
+
+def controls(options: Namespace, folder: Path) -> Figures:
+    pfn, figures = load_pfn("fast", options.device), {}
+    style, other = photo((512, 512), PAINTING), photo((512, 512), ROOT / "examples/klimt_kiss.jpg")
+    make = partial(Stylizer, pfn)
+    make(style).transfer.styles[0][0].save(folder / "a.artstyle")
+    for name in ("512x512", "1920x1080"):
+        picture, plain = photo(SIZES[name]), make(style)
+        mask, styled = torch.linspace(-1, 2, picture.shape[3]).expand(picture.shape[2], -1).clamp(0, 1), plain(picture)
+        runners: dict[str, Callable[[], object]] = {
+            "plain": partial(plain, picture),
+            "adain": partial(make(style, "adain"), picture),
+            "two styles": partial(make([style, other]), picture),
+            "style file": partial(make(folder / "a.artstyle"), picture),
+            "mask": partial(plain, picture, mask),
+            "two regions": partial(make([style, other]), picture, [mask, 1 - mask]),
+            "alpha": partial(plain, torch.cat([picture, mask[None, None]], 1)),
+            "keep colour": partial(make(style, keep_colour=True), picture),
+            "stroke 2": partial(make(style, stroke=2), picture),
+            "blend": partial(make(style, edits=[Blend(other)]), picture),
+            "direction": partial(make(style, edits=[Direction([other], [style])]), picture),
+            "decorator": partial(make(style, "decorator"), picture),
+            "restore key": partial(make_key, pfn, picture, styled),
+        }
+        figures[name] = race(runners, 7)
+    return figures
+
+
+def _transcode(source: Path, output: Path) -> None:
+    with av.open(str(source)) as reading, av.open(str(output), "w") as writing:
+        original: Any = reading.streams.video[0].codec_context
+        encoding = choose_encoding(output, ClipOptions(), (original.height, original.width), False, True)
+        stream: Any = writing.add_stream(
+            encoding.encoder, 30, dict(encoding.options), width=original.width, height=original.height
+        )
+        original.thread_type = stream.codec_context.thread_type = "AUTO"
+        for number, frame in enumerate(reading.decode(video=0)):
+            frame.pts, frame.time_base, frame.pict_type = (
+                number,
+                1 / stream.codec_context.framerate,
+                av.video.frame.PictureType.NONE,
+            )
+            writing.mux(stream.encode(frame))
+        writing.mux(stream.encode(None))
+
+
+def video(options: Namespace, folder: Path) -> Figures:
+    """Frames a second, without the time to start Python."""
+    figures, stylizer = {}, Stylizer(load_pfn("fast", options.device), PAINTING)
+    peer = peers.microast(options.microast, photo((512, 512), PAINTING).to(options.device))
+    for clip in options.clips:
+        frames = [frame.pixels for frame in VideoFile(clip).frames(device=str(options.device))]
+        command = [
+            str(clip),
+            str(PAINTING),
+            "-o",
+            str(folder / "out.mp4"),
+            "--overwrite",
+            "--device",
+            str(options.device),
+        ]
+        runners: dict[str, Callable[[], object]] = {
+            "command": partial(artflow_video, command),
+            "command, steadiness 0": partial(artflow_video, [*command, "--steadiness", "0"]),
+            "transcode": partial(_transcode, clip, folder / "plain.mp4"),
+        }
+        rates = {name: 1000 * len(frames) / ms for name, ms in race(runners, 1, warm=False).items()}
+        alone = race({"model alone": partial(stylizer, frames[0]), "microast alone": partial(peer, frames[0] / 255)}, 3)
+        rates |= {name: 1000 / ms for name, ms in alone.items()}
+        figures[f"{frames[0].shape[3]}x{frames[0].shape[2]}"] = {name: round(rate, 2) for name, rate in rates.items()}
+    return figures
+
+
+def folders(options: Namespace, folder: Path) -> Figures:
+    """Milliseconds for all the files."""
+    figures, stylizer, runs = {}, Stylizer(load_pfn("fast", options.device), PAINTING), itertools.count()
+    for count, size in ((100, (120, 160)), (24, (512, 512)), (4, (3024, 4032))):
+        source = folder / str(count)
+        for number in range(count):
+            write_picture(source / f"{number}.jpg", photo(size).roll(number, 3))
+        pictures = [read_picture(path) for path in source.iterdir()]
+        runners: dict[str, Callable[[], object]] = {
+            "command": lambda source=source: artflow(
+                ["stylize", str(source), str(PAINTING), "-o", f"{source}-{next(runs)}", "--device", str(options.device)]
+            ),
+            "library": lambda pictures=pictures: list(map(stylizer, pictures)),
+            "file coding": lambda source=source: [
+                write_picture(folder / "a.jpg", read_picture(path)) for path in source.iterdir()
+            ],
+        }
+        figures[f"{count} of {size[1]}x{size[0]}"] = race(runners, 3, warm=False)
+    return figures
+
+
+def nodes(options: Namespace, folder: Path) -> Figures:
+    """The five-node graph in a real host, with its loaders cached. Both sides project the style."""
+    sys.path.insert(0, str(ROOT / "tests"))
+    from real_host import serving
+
+    figures, pfn, model = {}, load_pfn("fast", "cpu"), {"pfn": ("pfn", 0)}
+    strengths, style = itertools.count(0.9, 1e-4), read_picture(PAINTING) / 255
+    with serving(options.comfyui, folder / "host") as server:
+
+        def graph(name: str, count: int) -> None:
+            steps = {
+                "pfn": ("ArtFlowLoadPFN", {"model": "fast.safetensors", "precision": "auto"}),
+                "photo": ("LoadImage", {"image": f"{name}.png"}),
+                "batch": ("RepeatImageBatch", {"image": ("photo", 0), "amount": count}),
+                "painting": ("LoadImage", {"image": PAINTING.name}),
+                "content": ("ArtFlowProject", {**model, "image": ("batch", 0)}),
+                "style": ("ArtFlowProject", {**model, "image": ("painting", 0)}),
+                "moved": (
+                    "ArtFlowWCTTransfer",
+                    {"content": ("content", 0), "style": ("style", 0), "strength": next(strengths)},
+                ),
+                "styled": ("ArtFlowReverse", {**model, "latent": ("moved", 0)}),
+                "size": ("GetImageSize", {"image": ("styled", 0)}),
+                "end": ("PreviewAny", {"source": ("size", 0)}),
+            }
+            server.saved(server.queue(steps))
+
+        for name, count in (("512x512", 1), ("512x512", 16), ("1920x1080", 4)):
+            write_picture(server.base / f"input/{name}.png", photo(SIZES[name]))
+            batch = photo(SIZES[name]).repeat(count, 1, 1, 1).contiguous(memory_format=torch.channels_last)
+            runners = {"graph": partial(graph, name, count), "library": lambda batch=batch: Stylizer(pfn, style)(batch)}
+            figures[f"{count} of {name}"] = race(runners, 5)
+    return figures
+
+
+def start(_: Namespace, folder: Path) -> Figures:
+    def python(*arguments: object) -> Callable[[], object]:
+        return partial(
+            subprocess.run, [sys.executable, *map(str, arguments)], cwd=ROOT, check=True, capture_output=True
+        )
+
+    runners = {
+        "import torch": python("-c", "import torch"),
+        "first picture": python(
+            "-m", "artflow_nodes", "stylize", PHOTO, PAINTING, "-o", folder / "a.jpg", "--overwrite"
+        ),
+        "--help": python("-m", "artflow_nodes", "--help"),
+    }
+    return race(runners, 5)
+
+
+def main() -> None:
+    sections = {each.__name__: each for each in (library, paper, controls, video, folders, nodes, start)}
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--microast", type=Path, required=True, help="a checkout of EndyWon/MicroAST")
+    parser.add_argument("--artflow", type=Path, help="a checkout of pkuanjie/ArtFlow")
+    parser.add_argument("--comfyui", type=Path, help="a checkout of ComfyUI")
+    parser.add_argument("--clips", type=Path, nargs="+", default=[ROOT / "examples/demo.mp4"])
+    parser.add_argument("--device", type=choose_device, default="auto")
+    parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
+    parser.add_argument("-o", "--output", type=Path, default=RESULTS / "speed.json")
+    options = parser.parse_args()
+    record(options.output, "machine", machine(options.device))
+    for name in options.only:
+        if {"paper": options.artflow, "nodes": options.comfyui}.get(name, True):
+            with tempfile.TemporaryDirectory() as folder:
+                record(options.output, name, sections[name](options, Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
