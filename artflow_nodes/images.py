@@ -112,8 +112,8 @@ def decode_picture(image: Image.Image) -> Tensor:
     return to_pixels(image)
 
 
-def read_picture(path: Path) -> Tensor:
-    with open_picture(path) as image:
+def read_picture(path: str | Path) -> Tensor:
+    with open_picture(Path(path)) as image:
         return decode_picture(image)
 
 
@@ -175,8 +175,11 @@ def holds_alpha(path: Path) -> bool:
     return picture_format(path) not in ("JPEG", "BMP")
 
 
-def write_picture(path: Path, pixels: Tensor, key: bytes | None = None) -> None:
+def write_picture(path: str | Path, pixels: Tensor, key: bytes | None = None) -> None:
     """Writes no metadata but `key`, so no location either."""
+    path, pixels = Path(path), checked(pixels)
+    if len(pixels) > 1:
+        raise ArtFlowError(f"{path}: can hold one picture, not a batch of {len(pixels)}")
     name = picture_format(path)
     if pixels.shape[1] == 4 and not holds_alpha(path):
         raise ArtFlowError(f"{path}: {name} cannot hold this picture's transparency; use .png or .webp")

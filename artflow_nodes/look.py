@@ -48,9 +48,8 @@ class Look:
 
     def fingerprint(self) -> str:
         """Changes with any setting, or any file that the settings name."""
-        settings = {name: value for name, value in asdict(self).items() if "Path" not in repr(value)}
         files = [(path.name, stamp(path)) for path in self.inputs() if path.exists()]
-        return hashlib.sha256(json.dumps([settings, files]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([asdict(self), files], default=lambda path: path.name).encode()).hexdigest()
 
     def stylizer(self, device: str) -> Stylizer:
         return _stylizer(self, device, self.fingerprint())

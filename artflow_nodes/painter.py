@@ -16,7 +16,7 @@ from .transfer.moments import Moments
 Masks = Tensor | Sequence[Tensor] | None
 # Takes a region's number and its moments. Video passes one that remembers earlier frames.
 Smoother = Callable[[int, Moments], Moments]
-# Larger pictures stay where they are, and only strips of them visit the device.
+# Larger pictures stay on the CPU, and only strips of them visit the device.
 _MOST_PIXELS_MOVED = 36_000_000
 
 
@@ -68,9 +68,15 @@ class Painter:
     def idle(self) -> bool:
         return all(edit.idle for edit in self.edits)
 
+    @property
+    def pixel_device(self) -> torch.device:
+        """Where pictures are resized and finished. MPS lacks some of those operations, so it only runs the network."""
+        place = self.pfn.engine.place
+        return place if place.type == "cuda" else torch.device("cpu")
+
     def canvas(self, image: Tensor, masks: Sequence[Tensor] = ()) -> Canvas:
-        if image[:, 0].numel() <= _MOST_PIXELS_MOVED * self.pfn.engine.memory_share:
-            image = image.to(self.pfn.engine.place, non_blocking=image.is_pinned())
+        fits = image[:, 0].numel() <= _MOST_PIXELS_MOVED * self.pfn.engine.memory_share
+        image = image.to(self.pixel_device if fits else "cpu")
         return Canvas(image, working_size(size_of(image), self.stroke), masks)
 
     def latent(self, canvas: Canvas, first: int = 0, smooth: Smoother = _unsmoothed) -> tuple[Tensor, Scene]:

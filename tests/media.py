@@ -59,7 +59,7 @@ def panning(count, height=48, width=64, seed=0, speed=1):
     return [wide[..., speed * k : speed * k + width] for k in range(count)]
 
 
-def write_clip(path, frames, times=None, sound=(), codec="libx264", rate=25, prepare=None, options=None):
+def write_clip(path, frames, times=None, sound=(), codec="libx264", rate=25, prepare=None, options=None, layout="mono"):
     """`times` are in milliseconds. `sound` names a codec for each track, which beeps from 0.4 s to 0.5 s."""
     times = times or [k * 1000 // rate for k in range(len(frames))]
     with av.open(str(path), "w", container_options=options or {}) as container:
@@ -68,7 +68,7 @@ def write_clip(path, frames, times=None, sound=(), codec="libx264", rate=25, pre
         context.height, context.width = frames[0].shape[2:]
         context.pix_fmt = "yuv420p"
         context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1
-        tracks = [container.add_stream(name, 48_000, layout="mono") for name in sound]
+        tracks = [container.add_stream(name, 48_000, layout=layout) for name in sound]
         for track, language in zip(tracks, ("eng", "fra"), strict=False):
             track.metadata["language"] = language
         if prepare:

@@ -32,8 +32,9 @@ def test_a_truncated_clip_never_passes(artflow_video, style_path, tmp_path, name
     assert list(tmp_path.iterdir()) == [source]
 
 
-def test_damage_in_the_middle_never_passes(artflow_video, style_path, tmp_path):
-    source = write_clip(tmp_path / "a.mp4", panning(60, speed=9))
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "mpeg4"])
+def test_damage_in_the_middle_never_passes(artflow_video, style_path, tmp_path, codec):
+    source = write_clip(tmp_path / "a.mp4", panning(60, speed=9), codec=codec)
     data = bytearray(source.read_bytes())
     data[len(data) // 2 : len(data) // 2 + 2000] = bytes(2000)
     source.write_bytes(data)

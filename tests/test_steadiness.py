@@ -112,13 +112,14 @@ def test_noise_does_not_become_shimmer(stylizer):
     assert shimmer(styled(stylizer, frames)) - source < (shimmer(styled(stylizer, frames, steadiness=0)) - source) / 2
 
 
-def test_a_moving_thing_leaves_no_trail(stylizer):
-    frames = [scene(64, 160) for _ in range(8)]
+def test_a_moving_thing_leaves_no_trail(stylizer, monkeypatch):
+    frames = [scene(64, 192) for _ in range(5)]
     for index, frame in enumerate(frames):
-        frame[..., 20:44, 16 * index : 16 * index + 16] = 1
-    calm, barely = styled(stylizer, frames), styled(stylizer, frames[:1] + frames[-1:], fps=1)
-    left_behind = (..., slice(22, 42), slice(80, 108))
-    assert difference(calm[-1][left_behind], barely[-1][left_behind]) < 6
+        frame[..., 20:44, 36 * index : 36 * index + 16] = 1
+    steadied = styled(stylizer, frames)
+    monkeypatch.setattr("video.steady._BRUSHWORK_SECONDS", 1e-6)
+    last_place = (-1, ..., slice(22, 42), slice(110, 122))
+    assert difference(steadied[last_place], styled(stylizer, frames)[last_place]) < 3
 
 
 def test_steadiness_zero_is_frame_by_frame(stylizer):

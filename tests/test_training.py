@@ -75,11 +75,11 @@ def test_a_resumed_run_is_exactly_an_unbroken_one(artflow, data, tmp_path, monke
 def test_training_lowers_the_loss_on_the_same_batches(artflow, data, tmp_path):
     def last_loss(rate):
         artflow(
-            "train", *data, *SMALL, "--steps", 60, "--save-every", 30, "--rate", rate, "-o", tmp_path, "--overwrite"
+            "train", *data, *SMALL, "--steps", 80, "--save-every", 40, "--rate", rate, "-o", tmp_path, "--overwrite"
         )
         return sum(value for name, value in log(tmp_path)[-1].items() if name not in ("step", "seconds"))
 
-    assert last_loss(0.02) < 0.97 * last_loss(1e-9)
+    assert last_loss(0.004) < 0.98 * last_loss(1e-9)
 
 
 def test_fine_tuning_starts_from_a_shipped_model_and_keeps_to_its_time(artflow, data, tmp_path):

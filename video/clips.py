@@ -79,7 +79,7 @@ def write_clip(
     """`make_stylizer` takes a device. A job that stops leaves its segments for another with the same `key`."""
     stylizer = None if workers.several else make_stylizer(workers.devices[0])
     size = source.size[0], source.size[1] * (1 + options.compare)
-    on_cuda = stylizer is not None and stylizer.pfn.engine.place.type == "cuda"
+    on_cuda = stylizer is not None and stylizer.pixel_device.type == "cuda"
     encoding = choose_encoding(output, options, size, source.has_alpha, on_cuda)
     if source.has_alpha and not encoding.keeps_alpha:
         notify("transparency is flattened onto black; ProRes, GIF and PNG frames keep it")

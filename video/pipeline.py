@@ -79,7 +79,7 @@ class Job:
         )
         masks = [_mask_frames(mask, self.survey.before, stretch.first) for mask in self.masks]
         span = max(self.survey.end - 1 / self.source.rate - self.window.start, self.source.tick)
-        with closing(ahead(self.frames(stretch.time, str(stylizer.pfn.engine.place)))) as frames:
+        with closing(ahead(self.frames(stretch.time, str(stylizer.pixel_device)))) as frames:
             pairs = islice(
                 pairwise(chain(frames, [None])), None if stretch.stop is None else stretch.stop - stretch.first
             )

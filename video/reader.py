@@ -25,7 +25,7 @@ _OPEN_OPTIONS = {
     "yuv4mpegpipe,mp3,wav,flac,aac",
     "protocol_whitelist": "none",
 }
-# Only these have an index to seek by, and a length that is declared and not estimated.
+# These have an index to seek by, and a length that is declared and not estimated.
 _INDEXED = ("mov", "matroska")
 _SEEK_MARGIN = 1
 _LENGTH_TOLERANCE = Fraction(1, 4)
@@ -121,13 +121,15 @@ class VideoFile(Source):
             raise ArtFlowError(f"{self.name}: has video in a codec that cannot be decoded")
         return stream
 
-    def _decoded(self, container: av.container.InputContainer) -> Iterator[av.VideoFrame]:
+    def _decoded(self, container: av.container.InputContainer, sought: bool = False) -> Iterator[av.VideoFrame]:
         stream = self._stream(container)
         decoder: Any = stream.codec_context
         if self.side_alpha and decoder.name in ("vp8", "vp9"):
             decoder = av.CodecContext.create("libvpx-vp9" if decoder.name == "vp9" else "libvpx", "r")
         decoder.thread_type = "AUTO"
-        decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS), "err_detect": "crccheck+explode"}
+        # H.264 marks damaged frames, and if told to stop at errors would also stop at cameras' harmless ones.
+        strictness = "crccheck" if decoder.name == "h264" else "crccheck+explode"
+        decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS), "err_detect": strictness}
         # AVI stores no presentation times: frames show in the order of their packets' slots.
         slots: deque[int | None] = deque()
         started = False
@@ -137,9 +139,9 @@ class VideoFile(Source):
             try:
                 frames = decoder.decode(packet)
             except av.InvalidDataError:
-                if started or self.kind in _INDEXED:
+                if started or (self.kind in _INDEXED and not sought):
                     raise
-                continue  # A broadcast may be joined between key frames.
+                continue  # After a seek, or in a broadcast, the first frames may need earlier ones.
             for frame in frames:
                 if frame.is_corrupt:
                     raise ArtFlowError(f"{self.name}: is damaged near {frame.time or 0:.1f} s")
@@ -177,16 +179,20 @@ class VideoFile(Source):
         if self.kind == "avi":
             declared = _seconds(stream.frames, stream.time_base)
         else:
-            declared = _seconds(container.duration, Fraction(1, av.time_base)) if self.kind in _INDEXED else None
+            declared = (
+                _seconds(container.duration, Fraction(1, av.time_base)) if self.kind in (*_INDEXED, "flv") else None
+            )
         if declared and reached < declared - max(_LENGTH_TOLERANCE, 2 / self.rate):
             raise ArtFlowError(f"{self.name}: is truncated: it ends at {float(reached):.1f} of {float(declared):.1f} s")
         # Packets are 188 bytes, or 192 from a camcorder, or 204 with error correction.
         if self.kind == "mpegts" and all((container.size or 0) % size for size in (188, 192, 204)):
             raise ArtFlowError(f"{self.name}: is truncated in the middle of a packet; --duration can take its start")
 
-    def _timed(self, container: av.container.InputContainer) -> Iterator[tuple[av.VideoFrame, Fraction, Fraction]]:
+    def _timed(
+        self, container: av.container.InputContainer, sought: bool
+    ) -> Iterator[tuple[av.VideoFrame, Fraction, Fraction]]:
         timeline = Timeline(self.tick)
-        for frame in _deinterlaced(self._decoded(container), exact(self._stream(container).time_base)):
+        for frame in _deinterlaced(self._decoded(container, sought), exact(self._stream(container).time_base)):
             length = _seconds(frame.duration, frame.time_base) or Fraction(0)
             # Some muxers write one tick where they do not know.
             length = length if length > 1 / (4 * self.rate) else 1 / self.rate
@@ -200,9 +206,9 @@ class VideoFile(Source):
     def frames(self, start: Fraction = Fraction(0), device: str = "cpu") -> Frames:
         converter = Converter()
         with self.open() as container:
-            if start > _SEEK_MARGIN and self.kind in _INDEXED:
+            if sought := start > _SEEK_MARGIN and self.kind in _INDEXED:
                 container.seek(int((self.origin + start - _SEEK_MARGIN) * av.time_base))
-            for this, following in pairwise(chain(self._timed(container), [None])):
+            for this, following in pairwise(chain(self._timed(container, sought), [None])):
                 assert this is not None
                 frame, time, length = this
                 end = following[1] if following else time + length

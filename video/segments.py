@@ -85,7 +85,7 @@ class SegmentWriter:
         self.stream: Any = container.add_stream(
             encoding.encoder, min(rate, Fraction(240)), dict(encoding.options), time_base=tick
         )
-        self.context = self.stream.codec_context
+        self.context: Any = self.stream.codec_context
         self.context.pix_fmt, self.context.thread_type = encoding.pixel_format, "AUTO"
         if encoding.encoder != "png":
             tag_bt709(self.context)

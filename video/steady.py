@@ -78,7 +78,7 @@ class SteadyStylizer:
             memory.result, memory.given = self._inside_bars(frame.pixels, masks), given
             memory.seconds = 0.0
         memory.seconds += float(frame.end - frame.time)
-        return memory.result
+        return memory.result.to(frame.pixels.device)
 
     def _forgetting(self, pixels: Tensor, masks: Sequence[Tensor]) -> Tensor:
         lasting, self.memory = self.memory, Memory(**self.memory.saved())

@@ -44,6 +44,37 @@ def _add_encoder(output: av.container.OutputContainer, suffix: str, channels: in
     return stream
 
 
+class _Recoder:
+    """Broadcasts start in the middle of a packet, and change between stereo and surround."""
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        self.kind: object = None
+        self.resampler: av.AudioResampler | None = None
+
+    def _encoded(self, frame: av.AudioFrame | None) -> Iterator[av.Packet]:
+        for resampled in self.resampler.resample(frame) if self.resampler else ():
+            yield from self.target.encode(resampled)
+
+    def recode(self, packet: Any) -> Iterator[av.Packet]:
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            if self.resampler:
+                raise
+            return
+        for frame in frames:
+            if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != self.kind:
+                yield from self._encoded(None)
+                context = self.target.codec_context
+                self.kind, self.resampler = kind, av.AudioResampler("fltp", context.layout, context.sample_rate)
+            yield from self._encoded(frame)
+
+    def finish(self) -> Iterator[av.Packet]:
+        yield from self._encoded(None)
+        yield from self.target.encode(None)
+
+
 class Tracks:
     """`window` is in the source's own times. Its start becomes 0."""
 
@@ -57,7 +88,7 @@ class Tracks:
     ) -> None:
         self.source, self.window = source, window
         self.targets: dict[int, Any] = {}
-        self.encoded: set[int] = set()
+        self.encoded: dict[int, _Recoder] = {}
         stream: Any
         for stream in (*source.streams.audio, *source.streams.subtitles):
             codec = stream.codec_context.codec.canonical_name if stream.codec_context else "an unknown codec"
@@ -71,7 +102,7 @@ class Tracks:
                     target.codec_context.initial_padding = 0
             elif stream.type == "audio" and stream.codec_context and stream.codec_context.sample_rate:
                 target = _add_encoder(output, suffix, stream.codec_context.channels)
-                self.encoded.add(stream.index)
+                self.encoded[stream.index] = _Recoder(target)
             else:
                 notify(f"left out a {stream.type} track in {codec}, which cannot go into {suffix}")
                 continue
@@ -114,13 +145,12 @@ class Tracks:
                 time, packet.duration = Fraction(0), round((length + time) / unit)
             packet.pts = packet.dts = round(time / unit)
             if index in self.encoded:
-                for frame in packet.decode():
-                    yield from self.targets[index].encode(frame)
+                yield from self.encoded[index].recode(packet)
             else:
                 packet.stream = self.targets[index]
                 yield packet
-        for index in self.encoded:
-            yield from self.targets[index].encode(None)
+        for recoder in self.encoded.values():
+            yield from recoder.finish()
 
 
 class Waveform:

@@ -1,5 +1,6 @@
 """What the commands share: options defined once, and one line for each error."""
 
+import io
 import signal
 import sys
 import warnings
@@ -42,6 +43,8 @@ def run(parser: ArgumentParser, argv: list[str] | None) -> int:
     # So that `kill` cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.filterwarnings("ignore", module="PIL")  # About odd metadata, or sizes that we check ourselves.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # File names need not be in the terminal's encoding.
     try:
         return arguments.run(arguments) or 0
     except ArtFlowError as error:

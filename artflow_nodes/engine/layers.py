@@ -5,12 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..flow.coupling import Coupling, split_affine
+from .hardware import half_precision
 
 LAST = torch.channels_last
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor, relu: bool = False, stride: int = 1, dilation: int = 1) -> Tensor:
-    if x.is_cpu and torch.backends.mkldnn.is_available() and (x.dtype == torch.float32 or _onednn_has(x.dtype)):
+    if x.is_cpu and _onednn_takes(x.dtype):
         # Unlike conv2d, this fuses the ReLU and never hands a 1x1 to MKL, which is slow on AMD.
         activation = "relu" if relu else "none"
         return torch.ops.mkldnn._convolution_pointwise(
@@ -20,8 +21,9 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor, relu: bool = False, stride
     return y.relu_() if relu else y
 
 
-def _onednn_has(dtype: torch.dtype) -> bool:
-    return dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
+def _onednn_takes(dtype: torch.dtype) -> bool:
+    on_x86 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return on_x86 and dtype in (torch.float32, half_precision(torch.device("cpu")))
 
 
 class Convolution(nn.Module):

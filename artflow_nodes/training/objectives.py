@@ -224,7 +224,9 @@ class DefaultTransfer(Transfer):
             "covariance": recipe.covariance_weight * torch.as_tensor(mismatch).mean(),
             "steady": recipe.steady_weight * rms(drift[..., 4:-4, 4:-4]).mean(),
             "grid": recipe.grid_weight * rms(phases - phases.mean(2, keepdim=True)).mean(),
-            "flat": 2 * recipe.grid_weight * flat,
+            "flat": recipe.grid_weight * flat,
             "range": recipe.range_weight * (results - results.clamp(0, 1)).abs().mean(),
+            # Nothing else fixes the latent's scale or mean, and if they drift, half precision drowns its detail.
+            "size": 0.1 * (latents.square().mean() / 2).log().square() + 0.1 * latents.mean((0, 2, 3)).square().mean(),
             "skew": 0.1 * torch.stack(skew).mean(),
         }

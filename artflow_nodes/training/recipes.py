@@ -16,13 +16,13 @@ class Recipe:
     # "default" is ours, "paper" the ArtFlow authors', and "glow" is likelihood.
     objective: str = "default"
     method: str = "both"
-    steps: int = 15_000
+    steps: int = 6000
     batch: int = 3
     crop: int = 144
-    rate: float = 6e-3
+    rate: float = 4e-3
     content_weight: float = 0.05
     covariance_weight: float = 0.5
-    steady_weight: float = 2.0
+    steady_weight: float = 5.0
     grid_weight: float = 5.0
     range_weight: float = 10.0
     # How often each crop serves. Its loss targets are found once, which saves a third of a step.
