@@ -16,8 +16,9 @@ from .images import luma, to_bytes, to_float
 from .options import MAX_STROKE, MIN_STROKE
 from .resample import Enlargement, Size, resize, row_spans, size_of
 
-# At stroke 1, a picture is painted with at most this many pixels.
-WORKING_AREA = 768**2
+# At stroke 1, a larger picture is painted with this many pixels. Shrinking by only a little would just blur it.
+WORKING_AREA = 640**2
+_LEAST_SHRINK = 0.85
 _GUIDE_VARIANCE = 0.04**2
 _MAX_DETAIL_GAIN = 2.0
 _FILL_SIDE = 1024
@@ -32,7 +33,8 @@ def working_size(size: Size, stroke: float) -> Size:
     """Stroke 0 means the picture's own pixels."""
     if not stroke:
         return size
-    natural = min(1, math.sqrt(WORKING_AREA / (size[0] * size[1])))
+    natural = math.sqrt(WORKING_AREA / (size[0] * size[1]))
+    natural = 1 if natural > _LEAST_SHRINK else natural
     scale = min(natural / stroke, 2 * natural if natural > 0.5 else 1)
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 

@@ -21,7 +21,7 @@ from .images import (
 from .limits import MAX_FRAME_PIXELS, check_size
 from .look import Look
 from .options import CODECS, ClipOptions
-from .parallel import Workers, ahead
+from .parallel import Workers, ahead, threaded
 from .resample import Size, resize, size_of
 from .storage import save_state
 from .stylizer import Stylizer
@@ -59,7 +59,7 @@ __all__ = [
     "save_state",
     "size_of",
     "stamp",
-    "take",
+    "take", "threaded",
     "to_bytes",
     "to_float",
     "to_pixels",

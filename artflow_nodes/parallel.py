@@ -1,12 +1,13 @@
 """Overlapping work in threads, and spreading it over devices or a Ray cluster."""
 
 import multiprocessing
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any, TypeVar
 
 import torch
@@ -16,32 +17,44 @@ from .errors import ArtFlowError, blaming
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _END: Any = object()
+_SETTING_THREADS = threading.Lock()
 _own_device = "auto"
 
 
-def _in_order(submit: Callable[[Item], Future[Result]], items: Iterable[Item], depth: int) -> Iterator[Result]:
-    pending: deque[Future[Result]] = deque()
-    for item in items:
-        pending.append(submit(item))
-        if len(pending) > depth:
-            yield pending.popleft().result()
+def _as_completed(submit: Callable[[Item], Future[Result]], items: Iterable[Item], depth: int) -> Iterator[Result]:
+    waiting = iter(items)
+    pending = set(map(submit, islice(waiting, depth)))
     while pending:
-        yield pending.popleft().result()
+        done, pending = wait(pending, return_when=FIRST_COMPLETED)
+        yield from (future.result() for future in done)
+        pending.update(map(submit, islice(waiting, len(done))))
+
+
+def _keep_to_one_core(usual: int) -> None:
+    """A second team of OpenMP threads stops the first from spinning, which slows the model by a third or more."""
+    with _SETTING_THREADS:
+        torch.get_num_threads()  # Runs torch's set-up for this thread now, or it would undo the next line.
+        torch.set_num_threads(1)
+        # That also became the default for threads yet to start, which only another thread can put back.
+        restorer = threading.Thread(target=torch.set_num_threads, args=[usual])
+        restorer.start()
+        restorer.join()
 
 
 def threaded(
-    function: Callable[[Item], Result],
-    items: Iterable[Item],
-    threads: int,
-    depth: int,
-    on_close: Callable[[], None] = lambda: None,
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int, depth: int
 ) -> Generator[Result, None, None]:
-    """`map`, in order, with at most `depth` items in hand. `on_close` may tell running calls to give up."""
-    pool = ThreadPoolExecutor(threads)
+    """`map` in helper threads, in order, with at most `depth` items in hand. The model stays in the caller's."""
+    pool = ThreadPoolExecutor(threads, initializer=_keep_to_one_core, initargs=(torch.get_num_threads(),))
+    pending: deque[Future[Result]] = deque()
     try:
-        yield from _in_order(lambda item: pool.submit(function, item), items, depth)
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
-        on_close()
         pool.shutdown(cancel_futures=True)
 
 
@@ -86,7 +99,7 @@ class Workers:
         return self.ray is not None or len(self.devices) > 1
 
     def map(self, function: Callable[[Item, str], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-        """Calls `function(item, device)` in other processes."""
+        """Calls `function(item, device)` in other processes, and gives the results as they come."""
         return self._on_ray(function, items) if self.ray is not None else self._locally(function, items)
 
     def _locally(self, function: Callable[[Item, str], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
@@ -97,7 +110,7 @@ class Workers:
         pool = ProcessPoolExecutor(count, context, _claim, (unclaimed, max(1, torch.get_num_threads() // count)))
         try:
             with blaming("a worker", "died; run the command again to go on", BrokenProcessPool):
-                yield from _in_order(lambda item: pool.submit(_on_own_device, function, item), items, 16 * count)
+                yield from _as_completed(lambda item: pool.submit(_on_own_device, function, item), items, 2 * count)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -111,7 +124,9 @@ class Workers:
         # Ray runs a task again if its worker dies.
         task = ray.remote(num_gpus=int(on_gpus), max_calls=0, max_retries=5)(_on_own_device if on_gpus else _on_cpu)
         try:
-            yield from _in_order(lambda item: task.remote(function, item).future(), items, 16 * int(resources["CPU"]))
+            yield from _as_completed(
+                lambda item: task.remote(function, item).future(), items, 2 * int(resources["CPU"])
+            )
         except ray.exceptions.RayTaskError as error:
             raise error.cause from None
         except ray.exceptions.RayError as error:

@@ -1,6 +1,7 @@
 """Times each interface beside the peers, and writes results/speed.json."""
 
 import itertools
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -174,7 +175,8 @@ def nodes(options: Namespace, folder: Path) -> Figures:
     strengths, style = itertools.count(0.9, 1e-4), read_picture(PAINTING) / 255
     with serving(options.comfyui, folder / "host") as server:
 
-        def graph(name: str, count: int) -> None:
+        def graph(name: str, count: int) -> float:
+            """Milliseconds, by the host's own clock."""
             steps = {
                 "pfn": ("ArtFlowLoadPFN", {"model": "fast.safetensors", "precision": "auto"}),
                 "photo": ("LoadImage", {"image": f"{name}.png"}),
@@ -190,13 +192,18 @@ def nodes(options: Namespace, folder: Path) -> Figures:
                 "size": ("GetImageSize", {"image": ("styled", 0)}),
                 "end": ("PreviewAny", {"source": ("size", 0)}),
             }
-            server.saved(server.queue(steps))
+            status = server.wait(server.queue(steps))["status"]
+            assert status["status_str"] == "success"
+            return status["messages"][-1][1]["timestamp"] - status["messages"][0][1]["timestamp"]
 
         for name, count in (("512x512", 1), ("512x512", 16), ("1920x1080", 4)):
             write_picture(server.base / f"input/{name}.png", photo(SIZES[name]))
             batch = photo(SIZES[name]).repeat(count, 1, 1, 1).contiguous(memory_format=torch.channels_last)
-            runners = {"graph": partial(graph, name, count), "library": lambda batch=batch: Stylizer(pfn, style)(batch)}
-            figures[f"{count} of {name}"] = race(runners, 5)
+            in_graph = statistics.median([graph(name, count) for _ in range(6)][1:])
+            figures[f"{count} of {name}"] = {
+                "graph": in_graph,
+                **race({"library": lambda batch=batch: Stylizer(pfn, style)(batch)}, 5),
+            }
     return figures
 
 

@@ -30,7 +30,7 @@ class Server:
 
     def wait(self, job):
         while not (history := self.call(f"/history/{job}")):
-            time.sleep(0.02)
+            time.sleep(0.25)
         return history[job]
 
     def saved(self, job):

@@ -241,6 +241,9 @@ def test_sequences_go_in_and_out_in_natural_order_with_alpha(copy, tmp_path):
     result, times = read_clip(copy(tmp_path / "out/%03d.png", "odd.mp4", "--fps", 10))
     assert (result.shape, times[-1]) == ((11, 3, 22, 34), 1)
     assert "flattened" in copy.notices
+    copy(tmp_path / "in", "out/%03d.png", "--overwrite", "--duration", 0.125)
+    assert "8 older pictures" in copy.notices
+    assert len(list((tmp_path / "out").iterdir())) == 11
 
 
 def test_a_gif_keeps_its_delays(copy, tmp_path):

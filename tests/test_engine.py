@@ -1,8 +1,11 @@
+import os
 import random
+import subprocess
+import sys
 
 import pytest
 import torch
-from media import PAINTING, PHOTO, as_bytes, random_pfn, scene
+from media import PAINTING, PHOTO, ROOT, as_bytes, random_pfn, scene
 
 from artflow_nodes import ArtFlowError, Stylizer, load_pfn, read_picture
 from artflow_nodes.engine.engine import Engine
@@ -130,3 +133,21 @@ def test_graphs_replay_what_the_torch_path_computes(painting, monkeypatch):
     fused = Stylizer(load_pfn(device="cuda"), painting)
     for seed in range(4):
         assert psnr(fused(scene(seed=seed)), plain(scene(seed=seed))) > 45
+
+
+def test_the_fused_kernel_compiles_for_an_h100(tmp_path):
+    """In another process, as this one has Triton's interpreter switched on."""
+    pytest.importorskip("triton", minversion="3.3")
+    script = """
+import torch, triton
+from triton.backends.compiler import GPUTarget
+from artflow_nodes.engine.fused import FusedCoupling, _coupling
+from artflow_nodes.flow.coupling import Coupling
+constants = FusedCoupling(Coupling(48, 64, False, "edge", 2), torch.half).constants()
+types = ["*fp16", "*fp32", *["*fp16"] * 6, "i32", "i32", "fp32", "i32", "i32", *["constexpr"] * len(constants)]
+source = triton.compiler.ASTSource(_coupling, dict(zip(_coupling.arg_names, types)), constants)
+kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 8})
+assert "mma" in kernel.asm["ptx"] and kernel.metadata.shared < 100_000, kernel.metadata.shared
+"""
+    environment = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)

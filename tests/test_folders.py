@@ -1,12 +1,15 @@
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from media import panning, read_clip, scene, write_clip
 from PIL import Image
 
 from artflow_nodes import read_picture, write_picture
 from artflow_nodes.images import to_image
+from artflow_nodes.parallel import threaded
 
 
 def tree(folder):
@@ -112,3 +115,14 @@ def test_several_devices_give_the_same_files(artflow, holiday, style_path, tmp_p
     assert len(tree(tmp_path / "two")) == 4
     for name in tree(tmp_path / "one"):
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "two" / name).read_bytes()
+
+
+def test_helper_threads_keep_to_one_core_and_leave_the_default_alone():
+    usual = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        assert list(threaded(lambda _: torch.get_num_threads(), range(4), 2, 2)) == [1] * 4
+        with ThreadPoolExecutor(1) as later:
+            assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(usual)

@@ -5,9 +5,9 @@ import sys
 import zipfile
 
 import pytest
+from media import PAINTING, ROOT, difference, panning, read_clip, write_clip
 
 from artflow_nodes import Stylizer, load_pfn, read_picture, restore
-from media import PAINTING, ROOT, difference, panning, read_clip, write_clip
 
 RELEASED = ROOT / "tests" / "released"
 
@@ -20,12 +20,17 @@ def test_a_wheel_runs_away_from_the_checkout(tmp_path):
         "import sys; sys.path.insert(0, 'site'); from artflow_nodes import __main__, options;"
         "assert 'site' in options.WEIGHTS.parts; sys.exit(__main__.main())"
     )
-    subprocess.run([sys.executable, "-I", "-c", script, "stylize", "a.mp4", PAINTING, "-o", "b.mp4"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-I", "-c", script, "stylize", "a.mp4", PAINTING, "-o", "b.mp4"], cwd=tmp_path, check=True
+    )
     assert len(read_clip(tmp_path / "b.mp4")[0]) == 2
 
 
 def test_files_of_version_1_still_mean_the_same():
-    pfn, original = load_pfn(RELEASED / "model_v1.safetensors", precision="fp32"), read_picture(RELEASED / "original.png")
+    pfn, original = (
+        load_pfn(RELEASED / "model_v1.safetensors", precision="fp32"),
+        read_picture(RELEASED / "original.png"),
+    )
     styled = Stylizer(pfn, RELEASED / "style_v1.artstyle")(original)
     assert difference(styled, read_picture(RELEASED / "restorable_v1.png")) < 0.1
     assert (restore(RELEASED / "restorable_v1.png", pfn).int() - original).abs().max() <= 5

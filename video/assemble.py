@@ -82,14 +82,16 @@ def _pictures(work: WorkFolder, start: Fraction) -> Iterator[tuple[av.VideoFrame
         yield decoder.decode(packet)[0], time, end
 
 
-def write_numbered(work: WorkFolder, pattern: Path, start: Fraction) -> None:
-    """Frames of an older, longer sequence would pass for part of this one, so they go."""
-    stale = set(members(pattern))
+def write_numbered(work: WorkFolder, pattern: Path, start: Fraction, notify: Callable[[str], None]) -> None:
+    """All are written before any gets its name."""
+    staged = []
     for number, (frame, _, _) in enumerate(_pictures(work, start), 1):
-        write_picture(numbered(pattern, number), to_pixels(Image.fromarray(frame.to_ndarray())))
-        stale.discard(numbered(pattern, number))
-    for path in stale:
-        path.unlink()
+        staged.append(work.path / f"frame{number}{pattern.suffix}")
+        write_picture(staged[-1], to_pixels(Image.fromarray(frame.to_ndarray())))
+    for number, path in enumerate(staged, 1):
+        path.replace(numbered(pattern, number))
+    if others := len(members(pattern)) - len(staged):
+        notify(f"{others} older pictures also fit {pattern}, and are left as they were")
 
 
 def write_gif(work: WorkFolder, output: Path, start: Fraction) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from fractions import Fraction
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import av
@@ -60,7 +61,7 @@ def _window(options: ClipOptions, tick: Fraction) -> Window:
 
 def _render(job: Job, make_stylizer: Callable[[str], Stylizer], stretch: Stretch, device: str) -> int:
     job.render(make_stylizer(device), stretch)
-    return stretch.stop or job.survey.count
+    return max(0, (stretch.stop or job.survey.count) - stretch.first)
 
 
 def write_clip(
@@ -96,7 +97,7 @@ def write_clip(
             if stylizer:
                 job.render(stylizer, Stretch(0, window.start), progress)
             else:
-                for done in workers.map(partial(_render, job, make_stylizer), job.stretches()):
+                for done in accumulate(workers.map(partial(_render, job, make_stylizer), job.stretches())):
                     if progress:
                         progress(done, max(done, survey.count), None)
             if not any(segment.is_last for segment in work.finished()):
@@ -104,7 +105,7 @@ def write_clip(
                     f"{output}: segments are missing; every worker must see this folder at the same path"
                 )
             if is_pattern(output):
-                write_numbered(work, output, window.start)
+                write_numbered(work, output, window.start, notify)
             elif output.suffix.lower() == ".gif":
                 write_gif(work, output, window.start)
             else:

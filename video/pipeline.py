@@ -6,15 +6,14 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain, islice, pairwise, repeat
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from .bridge import ArtFlowError, ClipOptions, Stylizer, ahead, as_mask, take
+from .bridge import ArtFlowError, ClipOptions, Stylizer, ahead, as_mask, take, threaded
 from .encoding import Encoding
 from .frames import Frame, Frames, Source, Survey, Window
-from .segments import Segment, WorkFolder, closes, writing
+from .segments import Ending, Segment, SegmentSink, WorkFolder, closes
 from .shots import REACH, with_cuts
 from .steady import Memory, SteadyStylizer
 
@@ -72,7 +71,7 @@ class Job:
             count += 1
         return [*(replace(this, stop=following.first) for this, following in pairwise(starts)), starts[-1]]
 
-    def _styled(self, stylizer: Stylizer, stretch: Stretch) -> Generator[tuple[Frame, Any], None, None]:
+    def _styled(self, stylizer: Stylizer, stretch: Stretch) -> Generator[tuple[Frame, Ending | None], None, None]:
         """Each frame, with its segment and the memory to save if it is the segment's last."""
         steady = SteadyStylizer(
             stylizer, self.options.steadiness, self.options.morph, Memory(**self.work.memory(stretch.first))
@@ -103,16 +102,13 @@ class Job:
             if segment.is_last or stretch.first == stretch.stop:
                 return
         done = stretch.first
-        with closing(ahead(self._styled(stylizer, stretch))) as styled:
-            for opening in styled:
-                with writing(self.work.video(done), self.encoding, self.source.rate, self.source.tick) as writer:
-                    for frame, ending in chain([opening], styled):
-                        writer.write(frame)
-                        done += 1
-                        if progress:
-                            progress(done, max(done, self.survey.count), frame.pixels)
-                        if ending:
-                            break
-                self.work.record(*ending)
+        with (
+            SegmentSink(self.work, stretch.first, self.encoding, self.source) as sink,
+            closing(self._styled(stylizer, stretch)) as styled,
+            closing(threaded(sink.put, styled, 1, 2)) as written,
+        ):
+            for done, pixels in enumerate(written, stretch.first + 1):
+                if progress:
+                    progress(done, max(done, self.survey.count), pixels)
         if done == stretch.first:
             raise ArtFlowError(f"{self.source.name}: has no frames from {float(stretch.time):g} s on")

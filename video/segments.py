@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from .bridge import blaming, replacing, save_state
 from .colour import Converter
 from .encoding import Encoding, tag_bt709
-from .frames import Frame
+from .frames import Frame, Source
 
 LONGEST = 300
 _SHORTEST = 24
@@ -36,6 +36,10 @@ class Segment:
     time: Fraction
     end: Fraction
     is_last: bool
+
+
+# What comes with a segment's last frame: the segment, and the steadier's memory.
+Ending = tuple[Segment, dict[str, Any]]
 
 
 class WorkFolder:
@@ -82,10 +86,10 @@ class SegmentWriter:
         self, container: av.container.OutputContainer, encoding: Encoding, rate: Fraction, tick: Fraction
     ) -> None:
         self.container, self.encoding, self.tick, self.converter = container, encoding, tick, Converter()
-        self.stream: Any = container.add_stream(
+        stream: Any = container.add_stream(
             encoding.encoder, min(rate, Fraction(240)), dict(encoding.options), time_base=tick
         )
-        self.context: Any = self.stream.codec_context
+        self.stream, self.context = stream, stream.codec_context
         self.context.pix_fmt, self.context.thread_type = encoding.pixel_format, "AUTO"
         if encoding.encoder != "png":
             tag_bt709(self.context)
@@ -113,8 +117,35 @@ class SegmentWriter:
 
 
 @contextmanager
-def writing(path: Path, encoding: Encoding, rate: Fraction, tick: Fraction) -> Iterator[SegmentWriter]:
+def _writing(path: Path, encoding: Encoding, rate: Fraction, tick: Fraction) -> Iterator[SegmentWriter]:
     with replacing(path) as partial, av.open(str(partial), "w", encoding.segment_format) as container:
         writer = SegmentWriter(container, encoding, rate, tick)
         yield writer
         writer.mux(None)
+
+
+class SegmentSink(ExitStack):
+    """Takes frames in order, in another thread, and records each segment once it is whole."""
+
+    def __init__(self, work: WorkFolder, first: int, encoding: Encoding, source: Source) -> None:
+        super().__init__()
+        self.work, self.first, self.encoding, self.source = work, first, encoding, source
+        self.writer: SegmentWriter | None = None
+        self.failed = False
+
+    def put(self, item: tuple[Frame, Ending | None]) -> torch.Tensor:
+        frame, ending = item
+        if self.failed:  # Frames that were already queued must not close a segment with a gap in it.
+            return frame.pixels
+        self.failed = True
+        if not self.writer:
+            self.writer = self.enter_context(
+                _writing(self.work.video(self.first), self.encoding, self.source.rate, self.source.tick)
+            )
+        self.writer.write(frame)
+        if ending:
+            self.close()
+            self.work.record(*ending)
+            self.writer, self.first = None, self.first + ending[0].count
+        self.failed = False
+        return frame.pixels

@@ -109,7 +109,7 @@ class Tracks:
             target.metadata.update(
                 {key: stream.metadata[key] for key in ("language", "title") if key in stream.metadata}
             )
-            target.disposition = stream.disposition
+            target.disposition = stream.disposition.value
             self.targets[stream.index] = target
         output.set_chapters(list(self._chapters()))
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from ..errors import ArtFlowError
-from ..files import check_outputs, require_file, walk
+from ..files import check_outputs, natural_order, require_file, walk
 from ..formats import CLIP_SUFFIXES, STYLE_SUFFIX, is_picture
 from ..options import ClipOptions
 from .common import add_output, add_styling, default_output, frame_bar, gather, look_of, notify
@@ -46,7 +46,8 @@ def run(arguments: Namespace) -> int:
     if arguments.report or arguments.gallery:
         raise ArtFlowError("--report and --gallery need a folder as input or as style")
     from ..folder.plan import added_suffix
-    from ..folder.tasks import Task, stylize_picture
+    from ..folder.tasks import PictureJob, Task
+    from ..parallel import Workers
 
     source, output = arguments.source, arguments.output
     require_file(source)
@@ -61,7 +62,10 @@ def run(arguments: Namespace) -> int:
         if task.clip != ClipOptions():
             raise ArtFlowError(f"{source}: is a picture, and the options for clips do not apply to it")
         check_outputs([output], [source, *look.inputs()], arguments.overwrite)
-        stylize_picture(task, arguments.device.split(",")[0].replace("all", "auto"), notify)
+        job = PictureJob(task, Workers(arguments.device).devices[0])
+        job.run()
+        for message in job.outcome.messages:
+            notify(message)
     elif arguments.restorable:
         raise ArtFlowError(f"{source}: only still pictures can be restorable")
     else:
@@ -130,6 +134,6 @@ def _run_many(arguments: Namespace, look: "Look") -> int:
         for message in outcome.messages:
             notify(f"failed: {message}" if outcome.status == "failed" else message)
     for path, write in pages.items():
-        write(path, kept)
+        write(path, sorted(kept, key=lambda each: natural_order(str(each.task.output))))
     print(f"{folder}: {counts['done']} done, {counts['unchanged']} unchanged, {counts['failed']} failed")
     return int(counts["failed"] > 0)

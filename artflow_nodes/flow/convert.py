@@ -53,6 +53,10 @@ def _their_tensor(state: dict[str, Tensor], prefix: str, name: str) -> Tensor:
 
 def read_authors_checkpoint(path: Path) -> PFN:
     require_file(path)
+    if torch.__version__ < "2.6":
+        raise ArtFlowError(
+            f"{path}: converting needs torch 2.6 or later, as older ones can be made to run pickled code"
+        )
     try:
         loaded = torch.load(path, "cpu", weights_only=True)
     except Exception:

@@ -4,9 +4,8 @@ import hashlib
 import json
 import os
 import sqlite3
-import threading
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
 from functools import cache, partial
@@ -14,33 +13,49 @@ from pathlib import Path
 
 import torch
 
-from ..errors import blaming
+from ..errors import ArtFlowError, blaming
 from ..files import identity, stamp
 from ..formats import WRITABLE_CLIPS
+from ..images import open_picture
 from ..look import Look
 from ..parallel import Workers, threaded
 from .ledger import LEDGER_NAME, Ledger
-from .tasks import Outcome, StylizeClip, Task, perform
+from .tasks import Outcome, PictureJob, StylizeClip, Task, perform
 
-_MOST_THREADS = 8
-# Larger files go one at a time, to bound memory.
-_LARGE_BYTES = 12 << 20
+_MOST_THREADS = 4
+_MOST_OVERLAPPED_PIXELS = 30_000_000
+
+
+def _overlaps(task: Task) -> bool:
+    """Clips overlap their own stages, and huge pictures go one at a time to bound memory."""
+    try:
+        with open_picture(task.source) as image:
+            return image.width * image.height <= _MOST_OVERLAPPED_PIXELS and not task.is_clip
+    except ArtFlowError:
+        return False
+
+
+def _stage(method: Callable[[PictureJob], None], job: PictureJob) -> PictureJob:
+    job.outcome.attempt(partial(method, job))
+    return job
 
 
 def _on_one_device(stylize_clip: StylizeClip, tasks: Iterable[Task], device: str) -> Generator[Outcome, None, None]:
-    turn, large, stopping = threading.Lock(), threading.Lock(), threading.Event()
+    later: list[Task] = []
 
-    def progress(*_: object) -> None:
-        if stopping.is_set():
-            raise KeyboardInterrupt
+    def jobs() -> Iterator[PictureJob]:
+        for task in tasks:
+            if _overlaps(task):
+                yield PictureJob(task, device)
+            else:
+                later.append(task)
 
-    def work(task: Task) -> Outcome:
-        with large if task.source.is_file() and task.source.stat().st_size > _LARGE_BYTES else threading.Lock():
-            progress()
-            return perform(partial(stylize_clip, progress=progress), task, device, turn)
-
-    threads = min(_MOST_THREADS, torch.get_num_threads() + 1)
-    yield from threaded(work, tasks, threads, 4 * threads, stopping.set)
+    threads = min(_MOST_THREADS, torch.get_num_threads())
+    with closing(threaded(partial(_stage, PictureJob.read), jobs(), threads, threads)) as read:
+        painted = (_stage(PictureJob.paint, job) for job in read)
+        with closing(threaded(partial(_stage, PictureJob.write), painted, threads, threads)) as written:
+            yield from (job.outcome for job in written)
+    yield from (perform(stylize_clip, task, device) for task in later)
 
 
 def _staged(output: Path) -> Path:

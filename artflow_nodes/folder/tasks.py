@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from ..formats import CLIP_SUFFIXES, WRITABLE_CLIPS
 from ..images import decode_picture, is_animated, is_animation, open_picture, picture_format, write_picture
 from ..look import Look
 from ..options import ClipOptions
-from ..undo import require_png, save_restorable
+from ..undo import make_key, require_png
 
 # The video package's `stylize_file`, which this package must not import.
 StylizeClip = Callable[..., None]
@@ -33,50 +32,69 @@ class Task:
         return self.output.suffix.lower() in WRITABLE_CLIPS and is_animated(self.source)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
     """`status` is "done", "unchanged" or "failed"."""
 
     task: Task
-    status: str
+    status: str = "done"
     seconds: float = 0.0
     messages: list[str] = field(default_factory=list)
 
+    def attempt(self, stage: Callable[[], None]) -> None:
+        """Whatever is wrong with one file, the others must go on."""
+        started = time.monotonic()
+        try:
+            if self.status != "failed":
+                stage()
+        except Exception as error:
+            self.status = "failed"
+            self.messages.append(
+                str(error) if isinstance(error, ArtFlowError) else f"{self.task.source}: {describe(error)}"
+            )
+        self.seconds += time.monotonic() - started
 
-def stylize_picture(
-    task: Task, device: str, notify: Callable[[str], None], turn: AbstractContextManager[object] = nullcontext()
-) -> None:
-    """`turn` is held while the model is in use, so that other threads can read and write meanwhile."""
-    (require_png if task.restorable else picture_format)(task.output)
-    with open_picture(task.source) as image:
-        if is_animation(image):
-            notify(f"{task.source}: only the first frame is styled; a .gif output keeps the animation")
-        pixels = decode_picture(image)
-    del image
-    with turn:
-        stylizer = task.look.stylizer(device)
-        result = stylizer(pixels, task.look.still_masks())
+
+class PictureJob:
+    """Three stages, which a folder run gives to different threads."""
+
+    def __init__(self, task: Task, device: str) -> None:
+        self.task, self.device, self.outcome = task, device, Outcome(task)
+        self.key: bytes | None = None
+
+    def read(self) -> None:
+        (require_png if self.task.restorable else picture_format)(self.task.output)
+        with open_picture(self.task.source) as image:
+            if is_animation(image):
+                self.outcome.messages.append(
+                    f"{self.task.source}: only the first frame is styled; a .gif output keeps the animation"
+                )
+            self.pixels = decode_picture(image)
+
+    def paint(self) -> None:
+        stylizer, original = self.task.look.stylizer(self.device), self.pixels
+        self.pixels = stylizer(original, self.task.look.still_masks())
+        if self.task.restorable:
+            self.key = make_key(stylizer.pfn, original, self.pixels, stylizer.transfer.method, stylizer.stroke)
+
+    def write(self) -> None:
+        write_picture(self.task.output, self.pixels, self.key)
+
+    def run(self) -> None:
+        self.read()
+        self.paint()
+        self.write()
+
+
+def perform(stylize_clip: StylizeClip, task: Task, device: str) -> Outcome:
+    job = PictureJob(task, device)
+
+    def whole() -> None:
+        if not task.is_clip:
+            return job.run()
         if task.restorable:
-            return save_restorable(task.output, stylizer.pfn, pixels, result, stylizer.transfer.method, stylizer.stroke)
-    del pixels
-    write_picture(task.output, result)
+            job.outcome.messages.append(f"{task.source}: a clip cannot be restorable, so this one has no key")
+        stylize_clip(task.source, task.output, task.look, task.clip, device, job.outcome.messages.append)
 
-
-def perform(
-    stylize_clip: StylizeClip, task: Task, device: str, turn: AbstractContextManager[object] = nullcontext()
-) -> Outcome:
-    """Whatever is wrong with one file, the others must go on."""
-    started, status = time.monotonic(), "done"
-    messages: list[str] = []
-    try:
-        if task.is_clip:
-            if task.restorable:
-                messages.append(f"{task.source}: a clip cannot be restorable, so this one has no key")
-            with turn:
-                stylize_clip(task.source, task.output, task.look, task.clip, device, messages.append)
-        else:
-            stylize_picture(task, device, messages.append, turn)
-    except Exception as error:
-        status = "failed"
-        messages.append(str(error) if isinstance(error, ArtFlowError) else f"{task.source}: {describe(error)}")
-    return Outcome(task, status, time.monotonic() - started, messages)
+    job.outcome.attempt(whole)
+    return job.outcome

@@ -1,6 +1,5 @@
 """Training pictures. What a step sees depends only on the seed and its number, so a resume is exact."""
 
-import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,14 +10,14 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
+from ..canvas import working_size
 from ..errors import ArtFlowError
 from ..formats import pictures_at
 from ..images import read_picture, to_float
-from ..resample import resize
+from ..resample import resize, size_of
 
 # Crops are drawn in pools of this size, and a pool serves `reuse` times over, shuffled.
 POOL = 64
-_LARGEST_AREA = 768**2
 
 
 def _problem(path: Path) -> str | None:
@@ -48,8 +47,7 @@ class PictureSet:
     def draw(self, random: Generator) -> Tensor:
         """No larger than styling works at."""
         pixels = self.read(int(random.integers(len(self.paths))))
-        scale = min(1, math.sqrt(_LARGEST_AREA / pixels[0, 0].numel()))
-        return to_float(resize(pixels, (math.ceil(pixels.shape[2] * scale), math.ceil(pixels.shape[3] * scale))))
+        return to_float(resize(pixels, working_size(size_of(pixels), 1)))
 
 
 def crop_number(seed: tuple[int, ...], position: int, reuse: int) -> int:
