@@ -32,10 +32,11 @@ class Blend(Edit):
 
     def __call__(self, latent: Tensor, scene: Scene) -> None:
         other, its_scene = self._other(scene.pfn, scene.size, scene.span if self.count > 1 else range(1))
-        if its_scene.weights is None:
-            latent.lerp_(other, self.amount)
-        else:
-            latent.lerp_(other, self.amount * its_scene.weights)
+        share = (
+            torch.as_tensor(self.amount).to(latent) if its_scene.weights is None else self.amount * its_scene.weights
+        )
+        latent.lerp_(other, share)
+        scene.colours.lerp_(its_scene.colours, share)
 
 
 class Direction(Edit):

@@ -22,11 +22,12 @@ _MOST_PIXELS_MOVED = 36_000_000
 
 @dataclass(frozen=True)
 class Scene:
-    """What an edit knows besides the latent. `weights` (alpha) and `regions` (masks) are at the latent's size."""
+    """What an edit knows besides the latent. `colours`, `weights` (alpha) and `regions` (masks) are at its size."""
 
     pfn: Model
     size: Size
     span: range
+    colours: Tensor
     weights: Tensor | None
     regions: list[Tensor]
     smooth: Smoother
@@ -88,7 +89,9 @@ class Painter:
 
         weights = None if canvas.alpha is None else shrunk(canvas.alpha)
         span = range(first, first + len(latent))
-        scene = Scene(self.pfn, size_of(canvas.small), span, weights, list(map(shrunk, canvas.masks)), smooth)
+        stride = self.pfn.engine.stride
+        colours = to_float(canvas.small[:, :, ::stride, ::stride].to(latent.device, copy=True))
+        scene = Scene(self.pfn, size_of(canvas.small), span, colours, weights, list(map(shrunk, canvas.masks)), smooth)
         for edit in self.edits:
             edit(latent, scene)
         return latent, scene

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .errors import ArtFlowError, require_choice, require_range
@@ -20,6 +21,8 @@ from .transfer.moments import Moments
 StyleSource = Tensor | Style | str | Path
 # Wherever the masks reach this much the latent is styled in full, and the pixels are faded afterwards.
 _FULL_COVER = 0.125
+# A picture whose colours deviate by less than the first is left as it is, and from the second is styled in full.
+_FLAT, _LIVELY = 1.5 / 255, 4 / 255
 
 
 def shares_of(weights: Sequence[float] | None, count: int) -> list[float]:
@@ -34,6 +37,13 @@ def shares_of(weights: Sequence[float] | None, count: int) -> list[float]:
 def check_mask_count(masks: int, styles: int) -> None:
     if masks not in (0, 1, styles):
         raise ArtFlowError(f"there are {masks} masks for {styles} style(s); give one mask, or one for each style")
+
+
+def _liveliness(colours: Tensor) -> float:
+    """From 0 to 1. It goes by pixels, because a trained network swells the faintest noise into brushwork."""
+    smooth = F.avg_pool2d(colours, 3, ceil_mode=True) if min(colours.shape[2:]) >= 12 else colours
+    deviation = float(smooth.std((2, 3), correction=0).max())
+    return min(1.0, max(0.0, (deviation - _FLAT) / (_LIVELY - _FLAT)))
 
 
 class Transfer(Edit):
@@ -59,13 +69,14 @@ class Transfer(Edit):
         weights: list[Tensor | None] = [region if alpha is None else region * alpha for region in regions]
         weights = weights or [alpha]
         contents = [scene.smooth(number, Moments.of(latent, each)) for number, each in enumerate(weights)]
-        shares: list[Tensor | float] = [self.strength * share for share in self.shares]
+        strength = self.strength * _liveliness(scene.colours[index, None])
+        shares: list[Tensor | float] = [strength * share for share in self.shares]
         if regions:
             covers = [regions[k % len(regions)] * share for k, share in enumerate(self.shares)]
             scale = torch.stack(regions).sum(0).div_(_FULL_COVER).clamp_(max=1) / torch.stack(covers).sum(0).clamp_min(
                 1e-6
             )
-            shares = [self.strength * cover * scale for cover in covers]
+            shares = [strength * cover * scale for cover in covers]
         moves: list[tuple[AffineMap | Tensor, Tensor | float]] = []
         for k, share in enumerate(shares):
             item, region = min(scene.span[index], len(self.styles[k]) - 1), k % len(contents)
@@ -79,7 +90,7 @@ class Transfer(Edit):
                 moves.append((decorate(move(latent), target, swatches, weights[region]), share))
             else:
                 moves.append((move, share))
-        _apply(latent, moves, self.strength)
+        _apply(latent, moves, strength)
 
     def __call__(self, latent: Tensor, scene: Scene) -> None:
         check_mask_count(len(scene.regions), len(self.styles))

@@ -22,7 +22,7 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--vgg", default="vgg16")
     parser.add_argument(
-        "--rows", nargs="+", default=["fast:wct", "fast:adain", "rich:decorator"], metavar="MODEL:METHOD"
+        "--rows", nargs="*", default=["fast:wct", "fast:adain", "rich:decorator"], metavar="MODEL:METHOD"
     )
     options = parser.parse_args()
     photos, vgg = PictureSet(options.contents, print), LossNetwork.load(options.vgg)

@@ -62,7 +62,7 @@ def test_a_latent_keeps_its_alpha_and_refuses_another_model(pfn, other_model):
 def test_half_precision_is_close_and_repeats(model, precision):
     photo = read_picture(PHOTO)[..., 100:228, 200:392] / 255
     painting = read_picture(PAINTING)[..., :160, :160]
-    half, full = (Stylizer(load_pfn(model, precision=each), painting) for each in (precision, "fp32"))
+    half, full = (Stylizer(load_pfn(model, precision=each), painting, "wct") for each in (precision, "fp32"))
     assert psnr(half(photo), full(photo)) > 45
     assert torch.equal(half(photo), half(photo))
 

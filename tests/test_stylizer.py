@@ -35,7 +35,10 @@ def test_a_picture_styled_with_itself_is_unchanged(method, size):
 def test_flat_pictures_do_not_become_noise(pfn, painting, method, level):
     noise = torch.randint(-1, 2, (1, 3, 64, 64), generator=torch.manual_seed(0)) / 255
     stylizer = Stylizer(pfn, painting, method)
-    assert stylizer((level + noise).clamp(0, 1)).std((2, 3)).max() < 4 / 255
+    for amount in (0, 1, 3):
+        flat = (level + amount * noise).clamp(0, 1)
+        assert (stylizer(flat) - flat).abs().max() < 1 / 255
+    assert difference(stylizer(flat * 0.9 + 0.1 * left_half(64, 64)), flat) > 10
 
 
 def test_the_result_takes_the_palette_and_a_second_pass_changes_little(stylizer, painting):
