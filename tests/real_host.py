@@ -50,7 +50,7 @@ def as_prompt(graph):
 @contextmanager
 def serving(comfyui, base):
     (base / "custom_nodes").mkdir(parents=True)
-    (base / "custom_nodes" / "any-name").symlink_to(ROOT)
+    (base / "custom_nodes" / "ComfyUI-ArtFlow").symlink_to(ROOT)
     shutil.copytree(ROOT / "examples", base / "input")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         server = Server(base, port := probe.getsockname()[1])

@@ -110,8 +110,8 @@ def test_cancel(server):
 
 
 def test_help_and_templates_are_served(server):
-    assert len(server.call("/workflow_templates")["any-name"]) == 6
-    with urllib.request.urlopen(f"{server.url}/extensions/any-name/docs/ArtFlowStylize.md") as response:
+    assert len(server.call("/workflow_templates")["ComfyUI-ArtFlow"]) == 6
+    with urllib.request.urlopen(f"{server.url}/extensions/ComfyUI-ArtFlow/docs/ArtFlowStylize.md") as response:
         assert b"`strength`" in response.read()
 
 
