@@ -10,8 +10,7 @@ import time
 from fractions import Fraction
 
 import pytest
-import torch
-from media import ROOT, panning, read_clip, write_clip
+from media import ROOT, panning, same_clips, write_clip
 
 from video.colour import Converter
 from video.segments import SegmentWriter
@@ -102,7 +101,7 @@ def test_an_error_in_any_thread_ends_the_job_which_then_resumes(
     assert threading.active_count() <= threads + 1  # tqdm's monitor
     assert not (tmp_path / "out.mp4").exists()
     assert "resuming from frame" in artflow_video(source, style_path, "-o", tmp_path / "out.mp4")
-    assert (tmp_path / "out.mp4").read_bytes() == (tmp_path / "whole.mp4").read_bytes()
+    assert same_clips(tmp_path / "out.mp4", tmp_path / "whole.mp4")
     assert len(list(tmp_path.iterdir())) == 3
 
 
@@ -129,7 +128,7 @@ def test_a_killed_job_resumes(artflow_video, style_path, tmp_path):
     assert not (tmp_path / "a_style.mp4").exists()
     assert "resuming" in artflow_video(source, style_path)
     artflow_video(source, style_path, "-o", tmp_path / "whole.mp4")
-    assert torch.equal(read_clip(tmp_path / "a_style.mp4")[0], read_clip(tmp_path / "whole.mp4")[0])
+    assert same_clips(tmp_path / "a_style.mp4", tmp_path / "whole.mp4")
 
 
 def test_a_full_disk_is_one_line(style_path, tmp_path):

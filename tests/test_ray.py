@@ -7,7 +7,7 @@ import time
 
 import pytest
 import torch
-from media import ROOT, panning, read_clip, scene, write_clip
+from media import ROOT, panning, same_clips, scene, write_clip
 
 from artflow_nodes import read_picture, write_picture
 
@@ -51,9 +51,7 @@ def test_the_shots_of_a_clip(cluster, artflow_video, style_path, tmp_path):
     victims = kill_a_busy_worker(lambda: list(tmp_path.glob(".artflow*/*.json"))[1:])
     artflow_video(source, style_path, "--ray", cluster, "-o", tmp_path / "spread.mp4")
     assert victims
-    (plain, times), (spread, spread_times) = (read_clip(tmp_path / name) for name in ("plain.mp4", "spread.mp4"))
-    assert times == spread_times
-    assert torch.equal(plain, spread)
+    assert same_clips(tmp_path / "plain.mp4", tmp_path / "spread.mp4")
 
 
 def test_the_files_of_a_folder(cluster, artflow, style_path, tmp_path):

@@ -16,6 +16,8 @@ _CODECS_BY_SUFFIX = {
     **dict.fromkeys((".mp4", ".m4v"), ("h264", "hevc", "av1", "vp9")),
     **{".mov": ("h264", "hevc", "prores"), ".mkv": CODECS, ".webm": ("vp9", "av1")},
 }
+# Segments may come from different machines.
+_X264 = "bframes=0:stitchable=1:cpu-independent=1"
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,7 @@ def choose_encoding(output: Path, options: ClipOptions, size: tuple[int, int], a
             return nvenc
     realtime = {"b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"}
     return {
-        "h264": Encoding(
-            "libx264", "yuv420p", {"crf": crf, "preset": "veryfast", "x264-params": "bframes=0:stitchable=1"}
-        ),
+        "h264": Encoding("libx264", "yuv420p", {"crf": crf, "preset": "veryfast", "x264-params": _X264}),
         "hevc": Encoding(
             "libx265", "yuv420p", {"crf": crf, "preset": "veryfast", "x265-params": "bframes=0:info=0:log-level=error"}
         ),
