@@ -1,6 +1,5 @@
 """All that the video package uses of this one, which it takes through its bridge."""
 
-from .canvas import Canvas
 from .errors import ArtFlowError, blaming, require_choice
 from .files import check_outputs, natural_order, replacing, require_file, stamp
 from .formats import WRITABLE_CLIPS, is_picture
@@ -32,7 +31,6 @@ __all__ = [
     "MAX_FRAME_PIXELS",
     "WRITABLE_CLIPS",
     "ArtFlowError",
-    "Canvas",
     "ClipOptions",
     "Look",
     "Moments",
@@ -59,9 +57,10 @@ __all__ = [
     "save_state",
     "size_of",
     "stamp",
-    "take", "threaded",
+    "take",
+    "threaded",
     "to_bytes",
     "to_float",
     "to_pixels",
     "write_picture",
-]  # fmt: skip
+]

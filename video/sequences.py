@@ -114,9 +114,9 @@ class Animation(_Pictures):
 
 
 class Batch(_Pictures):
-    def __init__(self, pictures: Tensor, fps: float | Fraction, max_size: int | None = None) -> None:
+    def __init__(self, pictures: Tensor, fps: float | Fraction) -> None:
         self.pictures = pictures
-        super().__init__("the batch", size_of(pictures), pictures.shape[1] == 4, _evenly(len(pictures), fps), max_size)
+        super().__init__("the batch", size_of(pictures), pictures.shape[1] == 4, _evenly(len(pictures), fps), None)
 
     def _pictures(self, first: int) -> Iterator[Tensor]:
         return (to_bytes(self.pictures[index, None]) for index in range(first, len(self.pictures)))

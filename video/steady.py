@@ -68,12 +68,12 @@ class SteadyStylizer:
         memory, transfer = self.memory, self.stylizer.transfer
         if self.morph:
             transfer.shares = morph_shares(len(transfer.shares), progress)
+        if frame.flash:
+            return self._forgetting(frame.pixels, masks)
         given = [frame.pixels, *masks, torch.tensor(transfer.shares)]
         repeated = len(given) == len(memory.given) and all(
             torch.equal(a, b.to(a.device)) for a, b in zip(given, memory.given, strict=True)
         )
-        if frame.flash:
-            return self._forgetting(frame.pixels, masks)
         if memory.result is None or not repeated:
             memory.result, memory.given = self._inside_bars(frame.pixels, masks), given
             memory.seconds = 0.0

@@ -7,7 +7,6 @@ from typing import Any
 
 from artflow_nodes.cli import common
 from artflow_nodes.formats import WRITABLE_CLIPS
-from artflow_nodes.options import ClipOptions
 
 
 def stylize_clip(*arguments: Any, **options: Any) -> None:
@@ -22,15 +21,8 @@ def _run(arguments: Namespace) -> None:
     suffix = source.suffix if source.suffix.lower() in WRITABLE_CLIPS else ".mp4"
     suffix = ".mov" if arguments.codec == "prores" else ".mp4" if arguments.codec else suffix
     is_pattern = "%" in source.name and not source.exists()
-    named = common.default_output(source.parent if is_pattern else source, arguments.styles, suffix)
-    output = (
-        arguments.output / named.name if arguments.output and arguments.output.is_dir() else arguments.output or named
-    )
-    with common.frame_bar() as progress:
-        stylize_clip(
-            source, output, look, common.gather(ClipOptions, arguments), arguments.device, common.notify,
-            ray=arguments.ray, overwrite=arguments.overwrite, progress=progress,
-        )  # fmt: skip
+    output = common.single_output(arguments, source.parent if is_pattern else source, suffix)
+    common.run_clip(stylize_clip, arguments, look, output)
     print(output)
 
 

@@ -5,8 +5,7 @@ import signal
 import sys
 import warnings
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -25,17 +24,6 @@ Settings = TypeVar("Settings")
 def notify(message: str) -> None:
     """File names may hold control characters, which a terminal would obey."""
     tqdm.write("".join(c if c.isprintable() else ascii(c)[1:-1] for c in message), sys.stderr)
-
-
-@contextmanager
-def frame_bar() -> Iterator[Callable[..., None]]:
-    with tqdm(unit=" frames", disable=None) as bar:
-
-        def progress(done: int, total: int, _: object) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield progress
 
 
 def run(parser: ArgumentParser, argv: list[str] | None) -> int:
@@ -161,3 +149,22 @@ def default_output(source: Path, styles: list[Path], suffix: str) -> Path:
     source = source if source.name not in ("", "..") else source.resolve()
     stem = source.name if source.is_dir() else source.stem
     return source.with_name(f"{stem}_{styles[0].resolve().stem}{suffix}")
+
+
+def single_output(arguments: Namespace, source: Path, suffix: str) -> Path:
+    """What -o names. If that is a folder or nothing, the default name serves."""
+    output, named = arguments.output, default_output(source, arguments.styles, suffix)
+    return output / named.name if output and output.is_dir() else output or named
+
+
+def run_clip(stylize_clip: Callable[..., None], arguments: Namespace, look: "Look", output: Path) -> None:
+    with tqdm(unit=" frames", disable=None) as bar:
+
+        def progress(done: int, total: int, _: object) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        stylize_clip(
+            arguments.source, output, look, gather(ClipOptions, arguments), arguments.device, notify,
+            ray=arguments.ray, overwrite=arguments.overwrite, progress=progress,
+        )  # fmt: skip

@@ -13,7 +13,7 @@ from ..errors import ArtFlowError
 from ..files import check_outputs, natural_order, require_file, walk
 from ..formats import CLIP_SUFFIXES, STYLE_SUFFIX, is_picture
 from ..options import ClipOptions
-from .common import add_output, add_styling, default_output, frame_bar, gather, look_of, notify
+from .common import add_output, add_styling, default_output, gather, look_of, notify, run_clip, single_output
 
 if TYPE_CHECKING:
     from ..folder.tasks import Task
@@ -49,14 +49,13 @@ def run(arguments: Namespace) -> int:
     from ..folder.tasks import PictureJob, Task
     from ..parallel import Workers
 
-    source, output = arguments.source, arguments.output
+    source = arguments.source
     require_file(source)
     if source.suffix.lower() in CLIP_SUFFIXES or is_picture(source):
         suffix = added_suffix(source, arguments.restorable) or source.suffix
     else:
         suffix = ".png"
-    named = default_output(source, arguments.styles, suffix)
-    output = output / named.name if output and output.is_dir() else output or named
+    output = single_output(arguments, source, suffix)
     task = Task(source, output, look, gather(ClipOptions, arguments), arguments.restorable)
     if not task.is_clip:
         if task.clip != ClipOptions():
@@ -69,11 +68,7 @@ def run(arguments: Namespace) -> int:
     elif arguments.restorable:
         raise ArtFlowError(f"{source}: only still pictures can be restorable")
     else:
-        with frame_bar() as progress:
-            arguments.stylize_clip(
-                source, output, look, task.clip, arguments.device, notify,
-                ray=arguments.ray, overwrite=arguments.overwrite, progress=progress,
-            )  # fmt: skip
+        run_clip(arguments.stylize_clip, arguments, look, output)
     print(output)
     return 0
 

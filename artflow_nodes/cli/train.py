@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import require_range
-from ..training.recipes import RECIPES
+from ..training.recipes import RECIPES, TRAINED_METHODS
 from .common import add_device, add_output, notify
 
 
@@ -33,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
     add_vgg(parser, "vgg16; vgg19 for the paper's recipe")
     add_device(parser)
     add = parser.add_argument_group("changes to the recipe").add_argument
-    add("--method", choices=("adain", "wct", "both", "decorator"))
+    add("--method", choices=TRAINED_METHODS)
     for name in ("steps", "batch", "crop", "reuse", "seed"):
         add(f"--{name}", type=int)
     for name in ("rate", "content-weight", "covariance-weight", "steady-weight", "grid-weight", "range-weight"):

@@ -62,7 +62,7 @@ class Engine(nn.Module):
     @torch.no_grad()
     def __init__(self, network: PFN, dtype: torch.dtype, coupling: type[FrozenCoupling] = FrozenCoupling) -> None:
         super().__init__()
-        self.dtype, self.stride, self.channels = dtype, network.architecture.stride, network.architecture.channels
+        self.stride, self.channels = network.architecture.stride, network.architecture.channels
         self.steps = [
             FrozenStep(step, step is block.steps[0], coupling(step.coupling, dtype))
             for block in network.levels

@@ -73,7 +73,7 @@ def content_factor(pfn: Model, content: Tensor) -> Tensor:
     variance = moments.covariance[0].diagonal().mean()
     matrix = floored_power(moments.covariance, -0.5, 1e-4 * float(variance) + 1e-9) * variance.sqrt() / 2
     grey = Moments.of(pfn.project(torch.full_like(content, 128)).values).mean
-    whitening = AffineMap(matrix, grey - (matrix @ moments.mean[..., None])[..., 0])
+    whitening = AffineMap.about(matrix, moments.mean, grey)
     return to_bytes(pfn.reverse(replace(latent, values=whitening(latent.values))))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..errors import ArtFlowError, require_choice, require_range
 from ..flow.architecture import Architecture
 
+TRAINED_METHODS = ("adain", "wct", "both", "decorator")
 _DEFAULT_ARCHITECTURE = Architecture((2, 12), (32, 64), mixing="plain", padding="edge", dilations=(1, 2, 4, 1))
 
 
@@ -30,7 +31,7 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_choice("method", self.method, ("adain", "wct", "both", "decorator"))
+        require_choice("method", self.method, TRAINED_METHODS)
         if self.method == "decorator" and self.batch < 2:
             raise ArtFlowError("training for the decorator needs a batch of 2 or more")
         require_range("steps", self.steps, 1, 1e9)

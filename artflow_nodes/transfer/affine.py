@@ -34,6 +34,11 @@ class AffineMap:
         return cls(torch.eye(channels, dtype=torch.float64)[None], torch.zeros(1, channels, dtype=torch.float64))
 
     @classmethod
+    def about(cls, matrix: Tensor, centre: Tensor, new_centre: Tensor | float = 0) -> AffineMap:
+        """z' = matrix (z - centre) + new_centre."""
+        return cls(matrix, new_centre - (matrix @ centre[..., None])[..., 0])
+
+    @classmethod
     def weighted_sum(cls, maps: Sequence[AffineMap], weights: Sequence[float]) -> AffineMap:
         matrices = torch.broadcast_tensors(*(each.matrix * weight for each, weight in zip(maps, weights, strict=True)))
         offsets = torch.broadcast_tensors(*(each.offset * weight for each, weight in zip(maps, weights, strict=True)))
@@ -45,8 +50,7 @@ class AffineMap:
         return moved.unflatten(1, values.shape[2:]).permute(0, 3, 1, 2)
 
     def inverse(self) -> AffineMap:
-        matrix = torch.linalg.inv(self.matrix)
-        return AffineMap(matrix, -(matrix @ self.offset[..., None])[..., 0])
+        return AffineMap.about(torch.linalg.inv(self.matrix), self.offset)
 
 
 def _total_variance(moments: Moments) -> Tensor:
@@ -76,4 +80,4 @@ class Target:
         relative = self.inverse_root @ self._used_part(content) @ self.inverse_root
         bounded = self.root @ floored_power(relative, 1, max_gain**-2) @ self.root
         matrix = self.root @ floored_power(bounded, -0.5, _LEAST_VARIANCE)
-        return AffineMap(matrix, self.mean - (matrix @ content.mean[..., None])[..., 0])
+        return AffineMap.about(matrix, content.mean, self.mean)

@@ -43,7 +43,7 @@ def swap_patches(content: Tensor, swatches: Tensor) -> Tensor:
 
 def decorate(moved: Tensor, target: Target, swatches: Tensor, weights: Tensor | None = None) -> Tensor:
     """`moved` is one picture's latent after WCT to `target`."""
-    whiten = AffineMap(target.inverse_root, -(target.inverse_root @ target.mean[..., None])[..., 0])
+    whiten = AffineMap.about(target.inverse_root, target.mean)
     swapped = whiten.inverse()(swap_patches(whiten(moved), whiten(swatches))).lerp(moved, _KEPT)
     # Averaging the overlaps loses contrast, which a second transfer gives back.
     return target.map_from(Moments.of(swapped, weights))(swapped)
