@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .edits import Blend, Direction
+    from .engine.model import load_pfn
     from .errors import ArtFlowError
-    from .images import read_picture, write_picture
-    from .model import load_pfn
-    from .style import Style
-    from .stylizer import Stylizer
-    from .undo import restore, save_restorable
+    from .pictures import read_picture, write_picture
+    from .styling.edits import Blend, Direction
+    from .styling.style import Style
+    from .styling.stylizer import Stylizer
+    from .styling.undo import restore, save_restorable
 
 __all__ = [
     "ArtFlowError",
@@ -30,7 +30,5 @@ def __getattr__(name: str) -> Any:
     """Imports on first use, so that `--help` does not wait for torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = (
-        import_module(f".{each}", __name__) for each in ("errors", "images", "stylizer", "model", "edits", "undo")
-    )
+    modules = (import_module(f".{each}", __name__) for each in ("errors", "pictures", "engine.model", "styling"))
     return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from artflow_nodes import read_picture
 from artflow_nodes.engine.hardware import half_precision
-from artflow_nodes.resample import Size, cover
+from artflow_nodes.pictures import Size, cover
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "benchmarks" / "results"

@@ -11,8 +11,7 @@ import av
 import torch
 
 from artflow_nodes import read_picture, write_picture
-from artflow_nodes.images import to_image
-from artflow_nodes.resample import cover
+from artflow_nodes.pictures import cover, to_image
 
 from .common import PAINTING, PHOTO, RESULTS, ROOT, photo, record
 

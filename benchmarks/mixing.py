@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from artflow_nodes.flow.checkpoint import load_glow
-from artflow_nodes.resample import cover
+from artflow_nodes.pictures import cover
 from artflow_nodes.training.data import PictureSet
 from artflow_nodes.training.recipes import RECIPES
 from artflow_nodes.training.trainer import Run, train

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from artflow_nodes import load_pfn
-from artflow_nodes.images import to_bytes, to_float
+from artflow_nodes.pictures import to_bytes, to_float
 from artflow_nodes.training.data import PictureSet
 from artflow_nodes.training.evaluation import evaluate, mean_of, measure, pairs_of, table
 from artflow_nodes.training.vgg import LossNetwork

@@ -16,12 +16,12 @@ import torch
 
 from artflow_nodes import Blend, Direction, Stylizer, load_pfn, read_picture, write_picture
 from artflow_nodes.__main__ import main as artflow
+from artflow_nodes.controls import ClipOptions
 from artflow_nodes.engine.hardware import choose_device
-from artflow_nodes.options import ClipOptions
-from artflow_nodes.undo import make_key
-from video.encoding import choose_encoding
-from video.reader import VideoFile
+from artflow_nodes.styling.undo import make_key
+from video.reading.reader import VideoFile
 from video.stylize import main as artflow_video
+from video.writing.encoding import choose_encoding
 
 from . import peers
 from .common import PAINTING, PHOTO, RESULTS, ROOT, machine, photo, race, record

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from artflow_nodes import Stylizer, load_pfn, read_picture
-from artflow_nodes.images import luma, to_bytes, to_float
-from artflow_nodes.options import ClipOptions
+from artflow_nodes.controls import ClipOptions
+from artflow_nodes.pictures import luma, to_bytes, to_float
 from artflow_nodes.training.objectives import style_distance
 from artflow_nodes.training.vgg import LossNetwork
 from video.clips import stylize_batch
-from video.reader import VideoFile
+from video.reading.reader import VideoFile
 
 from . import peers
 from .common import PAINTING, RESULTS, record

@@ -7,7 +7,7 @@ from media import PAINTING, random_pfn
 from artflow_nodes import Stylizer, load_pfn, read_picture, write_picture
 from artflow_nodes.__main__ import main
 from artflow_nodes.flow.checkpoint import save_network
-from artflow_nodes.resample import cover
+from artflow_nodes.pictures import cover
 from video.stylize import main as video_main
 
 if not torch.cuda.is_available():

@@ -13,8 +13,8 @@ import pytest
 from media import ROOT, panning, same_clips, write_clip
 
 from video.colour import Converter
-from video.segments import SegmentWriter
 from video.steady import SteadyStylizer
+from video.writing.segments import SegmentWriter
 
 
 @pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
@@ -92,7 +92,7 @@ def failing_at(call, error, function):
 def test_an_error_in_any_thread_ends_the_job_which_then_resumes(
     artflow_video, style_path, tmp_path, monkeypatch, stage, method
 ):
-    monkeypatch.setattr("video.segments.LONGEST", 5)
+    monkeypatch.setattr("video.writing.segments.LONGEST", 5)
     source, threads = write_clip(tmp_path / "a.mp4", panning(30), sound=["aac"]), threading.active_count()
     artflow_video(source, style_path, "-o", tmp_path / "whole.mp4")
     with monkeypatch.context() as patch:
@@ -106,7 +106,7 @@ def test_an_error_in_any_thread_ends_the_job_which_then_resumes(
 
 
 def test_other_settings_do_not_resume(artflow_video, style_path, tmp_path, monkeypatch):
-    monkeypatch.setattr("video.segments.LONGEST", 2)
+    monkeypatch.setattr("video.writing.segments.LONGEST", 2)
     source = write_clip(tmp_path / "a.mp4", panning(6))
     monkeypatch.setattr(SegmentWriter, "write", failing_at(5, KeyboardInterrupt, SegmentWriter.write))
     artflow_video(source, style_path, fails="interrupted")

@@ -10,7 +10,7 @@ from media import as_bytes, beep_time, difference, panning, read_clip, scene, wr
 from PIL import Image
 
 from artflow_nodes import read_picture, write_picture
-from artflow_nodes.images import to_image
+from artflow_nodes.pictures import to_image
 from video.colour import Converter, planar_to_rgb, rgb_to_planar
 
 GREEN = torch.tensor([40, 180, 60])[None, :, None, None] / 255
@@ -224,7 +224,7 @@ def test_start_duration_size_and_compare(copy, tmp_path, name):
 
 @pytest.mark.parametrize(("codec", "suffix"), [("hevc", ".mp4"), ("av1", ".webm"), ("vp9", ".mkv"), ("prores", ".mov")])
 def test_codecs_join_their_segments(copy, tmp_path, monkeypatch, codec, suffix):
-    monkeypatch.setattr("video.segments.LONGEST", 3)
+    monkeypatch.setattr("video.writing.segments.LONGEST", 3)
     frames = panning(7, 64, 96, speed=4)
     output = copy(write_clip(tmp_path / "a.mp4", frames), "out" + suffix, "--codec", codec)
     assert difference(read_clip(output)[0], torch.cat(frames)) < 5

@@ -8,8 +8,8 @@ from media import panning, read_clip, scene, write_clip
 from PIL import Image
 
 from artflow_nodes import read_picture, write_picture
-from artflow_nodes.images import to_image
-from artflow_nodes.parallel import threaded
+from artflow_nodes.jobs.workers import threaded
+from artflow_nodes.pictures import to_image
 
 
 def tree(folder):
@@ -71,7 +71,7 @@ def test_a_file_made_after_an_interrupted_run_is_not_ours(artflow, holiday, styl
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("artflow_nodes.folder.tasks.write_picture", interrupt)
+        patch.setattr("artflow_nodes.jobs.tasks.write_picture", interrupt)
         artflow("stylize", holiday, style_path, "-o", tmp_path / "out", fails="interrupted")
     (tmp_path / "out/a.png").write_text("mine")
     artflow("stylize", holiday, style_path, "-o", tmp_path / "out", fails="--overwrite")

@@ -7,7 +7,7 @@ import torch
 from media import ROOT, as_bytes, difference, panning, scene
 
 from artflow_nodes import Blend, Direction, Stylizer, load_pfn, read_picture, write_picture
-from artflow_nodes.options import ClipOptions
+from artflow_nodes.controls import ClipOptions
 from video.clips import stylize_batch
 
 GOLDEN = ROOT / "tests" / "golden"

@@ -8,7 +8,7 @@ from fake_host import Cancelled, FileVideo, Host, TensorVideo
 from media import ROOT, beep_time, difference, panning, read_clip, scene, write_clip
 
 from artflow_nodes import Blend, Direction, Stylizer
-from artflow_nodes.options import ClipOptions
+from artflow_nodes.controls import ClipOptions
 from artflow_nodes.training.evaluation import psnr
 from video.clips import stylize_batch
 

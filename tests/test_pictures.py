@@ -12,7 +12,7 @@ from media import ROOT, as_bytes, difference, scene
 from PIL import Image, ImageCms, ImageOps
 
 from artflow_nodes import ArtFlowError, Stylizer, load_pfn, read_picture, write_picture
-from artflow_nodes.images import read_mask, to_image
+from artflow_nodes.pictures import read_mask, to_image
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

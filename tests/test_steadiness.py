@@ -5,10 +5,10 @@ import torch
 from media import difference, panning, scene
 
 from artflow_nodes import Stylizer
-from artflow_nodes.options import ClipOptions
+from artflow_nodes.controls import ClipOptions
 from video.clips import stylize_batch
-from video.sequences import Batch
-from video.shots import with_cuts
+from video.reading.sequences import Batch
+from video.steadying.shots import with_cuts
 
 
 def styled(stylizer, frames, masks=(), **options):

@@ -13,8 +13,8 @@ from media import as_bytes, random_pfn, scene
 from PIL import Image
 
 from artflow_nodes import ArtFlowError, Style, Stylizer, load_pfn, read_picture, restore, save_restorable, write_picture
+from artflow_nodes.disk.stored import load_document
 from artflow_nodes.flow.checkpoint import load_checkpoint, save_network
-from artflow_nodes.storage import load_document
 from artflow_nodes.training.evaluation import psnr
 
 

@@ -3,8 +3,7 @@ import torch
 from media import PHOTO, as_bytes, difference, scene
 
 from artflow_nodes import ArtFlowError, Blend, Direction, Style, Stylizer, load_pfn, read_picture
-from artflow_nodes.images import luma
-from artflow_nodes.resample import Enlargement, resize
+from artflow_nodes.pictures import Enlargement, luma, resize
 from artflow_nodes.training.evaluation import ssim
 
 METHODS = ["wct", "adain", "decorator"]
@@ -125,7 +124,7 @@ def test_keep_colour_changes_only_brightness(pfn, painting, stroke):
 
 
 def test_a_large_picture_looks_like_a_small_one_and_stays_sharp(pfn, painting, monkeypatch):
-    monkeypatch.setattr("artflow_nodes.canvas.WORKING_AREA", 100 * 150)
+    monkeypatch.setattr("artflow_nodes.styling.canvas.WORKING_AREA", 100 * 150)
     stylizer, large = Stylizer(pfn, painting), read_picture(PHOTO)
     small, result = stylizer(resize(large, (100, 150))), stylizer(large)
     assert ssim(resize(result, (100, 150)), small) > 0.85

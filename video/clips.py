@@ -13,7 +13,6 @@ import av
 import torch
 from torch import Tensor
 
-from .assemble import write_gif, write_numbered, write_video
 from .bridge import (
     ArtFlowError,
     ClipOptions,
@@ -28,15 +27,16 @@ from .bridge import (
     stamp,
     take,
 )
-from .encoding import choose_encoding
 from .frames import Source, Window
 from .pipeline import Job, Progress, Stretch
-from .reader import VideoFile
-from .segments import WorkFolder
-from .sequences import Animation, Batch, NumberedFiles, is_pattern, members
-from .shots import with_cuts
+from .reading.reader import VideoFile
+from .reading.sequences import Animation, Batch, NumberedFiles, is_pattern, members
 from .steady import SteadyStylizer
-from .tracks import Waveform
+from .steadying.shots import with_cuts
+from .writing.assemble import write_gif, write_numbered, write_video
+from .writing.encoding import choose_encoding
+from .writing.segments import WorkFolder
+from .writing.tracks import Waveform
 
 
 def files_of(path: Path) -> list[Path]:

@@ -12,9 +12,9 @@ from torch import Tensor
 from .bridge import ClipOptions
 from .clips import open_source, stylize_batch, write_clip
 from .frames import Source
-from .reader import VideoFile
-from .sequences import Batch
-from .tracks import Waveform
+from .reading.reader import VideoFile
+from .reading.sequences import Batch
+from .writing.tracks import Waveform
 
 if TYPE_CHECKING:
     from artflow_nodes.comfy import host, sockets, styles

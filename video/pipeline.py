@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from .bridge import ArtFlowError, ClipOptions, Stylizer, ahead, as_mask, take, threaded
-from .encoding import Encoding
 from .frames import Frame, Frames, Source, Survey, Window
-from .segments import Ending, Segment, SegmentSink, WorkFolder, closes
-from .shots import REACH, with_cuts
 from .steady import Memory, SteadyStylizer
+from .steadying.shots import REACH, with_cuts
+from .writing.encoding import Encoding
+from .writing.segments import Ending, Segment, SegmentSink, WorkFolder, closes
 
 # Called with the number of frames done, the number expected, and the latest one.
 Progress = Callable[[int, int, Tensor | None], None]

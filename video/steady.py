@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from .bridge import Moments, Stylizer, luma, resize, size_of, to_bytes, to_float
-from .fades import Fade
 from .frames import Frame
-from .letterbox import Bars, find_bars
-from .motion import Motion, guide_of
-from .shots import thumbnail
+from .steadying.fades import Fade
+from .steadying.letterbox import Bars, find_bars
+from .steadying.motion import Motion, guide_of
+from .steadying.shots import thumbnail
 
 # Seconds that moments are remembered, at steadiness 0.5, when the view is fixed and when it has wholly changed.
 _FIXED_VIEW_SECONDS, _NEW_VIEW_SECONDS = 8.0, 0.4

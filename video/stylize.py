@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from artflow_nodes.cli import common
-from artflow_nodes.formats import WRITABLE_CLIPS
+from artflow_nodes.disk import WRITABLE_CLIPS
 
 
 def stylize_clip(*arguments: Any, **options: Any) -> None:

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tqdm import tqdm
 
+from ..controls import CODECS, METHODS, PRECISIONS, ClipOptions
+from ..disk import DEFAULT_MODEL
 from ..errors import ArtFlowError, describe
-from ..options import CODECS, DEFAULT_MODEL, METHODS, PRECISIONS, ClipOptions
 
 if TYPE_CHECKING:
-    from ..look import Look
+    from ..jobs.look import Look
 
 Settings = TypeVar("Settings")
 
@@ -129,7 +130,7 @@ def gather(kind: type[Settings], arguments: Namespace) -> Settings:
 
 def look_of(arguments: Namespace) -> "Look":
     """With absolute paths if other machines will read them."""
-    from ..look import Look
+    from ..jobs.look import Look
 
     if arguments.morph and (len(arguments.styles) < 2 or arguments.weights or len(arguments.masks) > 1):
         raise ArtFlowError("--morph takes two or more styles, no weights, and one mask at most")

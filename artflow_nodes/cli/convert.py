@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..files import check_outputs
-from ..options import METHODS
+from ..controls import METHODS
+from ..disk import check_outputs
 from .common import add_output
 
 

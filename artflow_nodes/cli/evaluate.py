@@ -4,8 +4,8 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..disk import check_outputs, write_text
 from ..errors import require_range
-from ..files import check_outputs, write_text
 from .common import add_method, add_model, add_output, notify
 from .train import add_vgg
 

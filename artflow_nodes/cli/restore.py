@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..files import check_outputs, require_file
+from ..disk import check_outputs, require_file
 from .common import add_device, add_output
 
 

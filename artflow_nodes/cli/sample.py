@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..disk import check_outputs
 from ..errors import require_range
-from ..files import check_outputs
 from .common import add_device, add_output
 
 
@@ -25,8 +25,7 @@ def run(arguments: Namespace) -> None:
 
     from ..engine.hardware import choose_device
     from ..flow.checkpoint import load_glow
-    from ..images import grid, read_picture, to_float, write_picture
-    from ..resample import cover
+    from ..pictures import cover, grid, read_picture, to_float, write_picture
 
     require_range("--count", arguments.count, 1, 1024)
     require_range("--temperature", arguments.temperature, 0, 4)

@@ -3,9 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..disk import STYLE_SUFFIX, check_outputs, pictures_at
 from ..errors import ArtFlowError
-from ..files import check_outputs
-from ..formats import STYLE_SUFFIX, pictures_at
 from .common import add_model, add_output
 
 

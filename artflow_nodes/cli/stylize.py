@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
+from ..controls import ClipOptions
+from ..disk import CLIP_SUFFIXES, STYLE_SUFFIX, check_outputs, is_picture, natural_order, require_file, walk
 from ..errors import ArtFlowError
-from ..files import check_outputs, natural_order, require_file, walk
-from ..formats import CLIP_SUFFIXES, STYLE_SUFFIX, is_picture
-from ..options import ClipOptions
 from .common import add_output, add_styling, default_output, gather, look_of, notify, run_clip, single_output
 
 if TYPE_CHECKING:
-    from ..folder.tasks import Task
-    from ..look import Look
+    from ..jobs.look import Look
+    from ..jobs.tasks import Task
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -45,9 +44,9 @@ def run(arguments: Namespace) -> int:
         return _run_many(arguments, look)
     if arguments.report or arguments.gallery:
         raise ArtFlowError("--report and --gallery need a folder as input or as style")
-    from ..folder.plan import added_suffix
-    from ..folder.tasks import PictureJob, Task
-    from ..parallel import Workers
+    from ..jobs.plan import added_suffix
+    from ..jobs.tasks import PictureJob, Task
+    from ..jobs.workers import Workers
 
     source = arguments.source
     require_file(source)
@@ -75,7 +74,7 @@ def run(arguments: Namespace) -> int:
 
 def _looks(look: "Look") -> dict[str, "Look"]:
     """By the sub-folder that takes their results."""
-    from ..folder.plan import unique
+    from ..jobs.plan import unique
 
     if not any(style.is_dir() for style in look.styles):
         return {"": look}
@@ -89,11 +88,11 @@ def _looks(look: "Look") -> dict[str, "Look"]:
 
 
 def _run_many(arguments: Namespace, look: "Look") -> int:
-    from ..folder.plan import added_suffix, planned
-    from ..folder.reports import write_gallery, write_report
-    from ..folder.run import run_tasks
-    from ..folder.tasks import Task
-    from ..parallel import Workers
+    from ..jobs.plan import added_suffix, planned
+    from ..jobs.reports import write_gallery, write_report
+    from ..jobs.run import run_tasks
+    from ..jobs.tasks import Task
+    from ..jobs.workers import Workers
 
     source, looks = arguments.source, _looks(look)
     folder = arguments.output or default_output(source, arguments.styles, "")

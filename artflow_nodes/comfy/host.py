@@ -10,11 +10,10 @@ from comfy.model_patcher import ModelPatcher
 from comfy.utils import ProgressBar
 from torch import Tensor
 
-from ..canvas import working_size
-from ..images import to_image
-from ..model import Model, load_pfn
-from ..options import WEIGHTS
-from ..resample import resize, size_of
+from ..disk import WEIGHTS
+from ..engine.model import Model, load_pfn
+from ..pictures import resize, size_of, to_image
+from ..styling.canvas import working_size
 
 MODELS, STYLES = "artflow", "artflow_styles"
 SAVED_STYLES, RESTORABLES = "artflow/styles", "artflow/restorable"

@@ -6,14 +6,14 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..canvas import check_stroke
-from ..edits import Blend, Direction
-from ..files import stamp
-from ..images import checked
-from ..options import DEFAULT_MODEL, MAX_DIRECTION, PRECISIONS
-from ..painter import Edit, Painter
-from ..style import Style
-from ..stylizer import Transfer
+from ..controls import MAX_DIRECTION, PRECISIONS
+from ..disk import DEFAULT_MODEL, stamp
+from ..pictures import checked
+from ..styling.canvas import check_stroke
+from ..styling.edits import Blend, Direction
+from ..styling.painter import Edit, Painter
+from ..styling.style import Style
+from ..styling.stylizer import Transfer
 from . import host, sockets
 from .sockets import LATENT, schema
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..options import MAX_STRENGTH, MAX_STROKE, METHODS, ClipOptions
+from ..controls import MAX_STRENGTH, MAX_STROKE, METHODS, ClipOptions
 
 PFN, LATENT, STYLES, RESTORABLE = (io.Custom(f"ARTFLOW_{name}") for name in ("PFN", "LATENT", "STYLES", "RESTORABLE"))
 

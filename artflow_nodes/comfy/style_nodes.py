@@ -5,8 +5,7 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..files import stamp
-from ..formats import STYLE_SUFFIX
+from ..disk import STYLE_SUFFIX, stamp
 from . import host, sockets
 from .sockets import STYLES, schema
 from .styles import StyleChoice

@@ -6,12 +6,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ..images import take
-from ..model import Model
-from ..painter import checked_masks
-from ..resample import resize, size_of
-from ..style import Style
-from ..stylizer import Stylizer
+from ..engine.model import Model
+from ..pictures import resize, size_of, take
+from ..styling.painter import checked_masks
+from ..styling.style import Style
+from ..styling.stylizer import Stylizer
 from .host import from_host, real_mask
 
 

@@ -8,9 +8,9 @@ import torch
 from comfy_api.latest import io, ui
 from torch import Tensor
 
-from ..files import stamp
-from ..images import take, to_float
-from ..undo import restore, save_restorable
+from ..disk import stamp
+from ..pictures import take, to_float
+from ..styling.undo import restore, save_restorable
 from . import host, sockets
 from .sockets import RESTORABLE, schema
 

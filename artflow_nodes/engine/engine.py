@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..flow.pfn import PFN, Step
-from ..images import to_float
+from ..pictures import to_float
 from .hardware import exact_float32
 from .layers import LAST, Convolution, FrozenCoupling
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import torch
 
+from ..controls import PRECISIONS
 from ..errors import ArtFlowError, blaming, require_choice
-from ..options import PRECISIONS
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
+from ..controls import METHODS
+from ..disk import MAX_PARAMETERS, resolve_model
+from ..disk.stored import MALFORMED, Document, load_document
 from ..errors import ArtFlowError, blaming, require_choice, require_range
-from ..limits import MAX_PARAMETERS
-from ..options import METHODS, resolve_model
-from ..storage import MALFORMED, Document, load_document
 from .actnorm import ActNorm
 from .architecture import Architecture
 from .glow import Glow

@@ -6,9 +6,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ..disk import MAX_PARAMETERS, require_file
 from ..errors import ArtFlowError, blaming
-from ..files import require_file
-from ..limits import MAX_PARAMETERS
 from .architecture import Architecture
 from .checkpoint import require_trained
 from .mixing import compose_lu

@@ -10,11 +10,10 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from ..canvas import working_size
+from ..disk import pictures_at
 from ..errors import ArtFlowError
-from ..formats import pictures_at
-from ..images import read_picture, to_float
-from ..resample import resize, size_of
+from ..pictures import read_picture, resize, size_of, to_float
+from ..styling.canvas import working_size
 
 # Crops are drawn in pools of this size, and a pool serves `reuse` times over, shuffled.
 POOL = 64

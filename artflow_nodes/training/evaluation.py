@@ -10,10 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..images import contact_sheet, luma, to_bytes, to_float
-from ..model import Model
-from ..resample import cover
-from ..stylizer import Stylizer
+from ..engine.model import Model
+from ..pictures import contact_sheet, cover, luma, to_bytes, to_float
+from ..styling.stylizer import Stylizer
 from ..transfer.affine import AffineMap
 from ..transfer.moments import Moments
 from ..transfer.spectral import floored_power

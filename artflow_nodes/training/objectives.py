@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from ..engine.hardware import half_precision
 from ..flow.glow import Glow
 from ..flow.pfn import PFN
-from ..images import contact_sheet, grid, to_bytes
-from ..resample import cover, resize
+from ..pictures import contact_sheet, cover, grid, resize, to_bytes
 from ..transfer.affine import AffineMap, Target
 from ..transfer.decorator import decorate
 from ..transfer.moments import Moments

@@ -15,14 +15,14 @@ import torch.distributed as distributed
 from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
+from ..disk import check_outputs, write_text
+from ..disk.stored import save_state
 from ..engine.hardware import choose_device
 from ..errors import ArtFlowError, blaming
-from ..files import check_outputs, write_text
 from ..flow.checkpoint import load_checkpoint, load_glow, save_network
 from ..flow.glow import Glow
 from ..flow.pfn import PFN
-from ..images import write_picture
-from ..storage import save_state
+from ..pictures import write_picture
 from .data import PictureSet
 from .objectives import DefaultTransfer, Likelihood, Objective, PaperTransfer
 from .optimisers import learning_rate, make_optimisers

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ..errors import ArtFlowError, blaming
-from ..resample import cover
+from ..pictures import cover
 from .data import PictureSet
 
 _STAGES = 4

@@ -1,1 +1,3 @@
 """Arithmetic on latents."""
+
+from .moments import Moments

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..controls import AFFINE_METHODS
 from ..errors import require_choice
-from ..options import AFFINE_METHODS
 from .moments import Moments
 from .spectral import floored_power
 

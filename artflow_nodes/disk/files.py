@@ -1,0 +1,84 @@
+"""Inputs that exist, and outputs that appear whole or not at all."""
+
+import os
+import re
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import ArtFlowError, blaming
+
+# What file managers, archivers and network drives leave behind, besides names that start with a dot.
+_STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+
+
+def require_file(path: Path) -> None:
+    with blaming(path, "cannot be read", OSError):
+        if not path.is_file():
+            raise ArtFlowError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
+        if not path.stat().st_size:
+            raise ArtFlowError(f"{path}: the file is empty")
+
+
+def identity(path: Path) -> tuple[int, int]:
+    """The same for every name and link that leads to one file."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def check_outputs(paths: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    protected = {identity(source) for source in inputs if os.path.exists(source)}
+    for path in filter(os.path.exists, paths):
+        if identity(path) in protected:
+            raise ArtFlowError(f"{path}: is an input, which is never overwritten")
+        if not path.is_file():
+            raise ArtFlowError(f"{path}: exists and is not a file")
+        if not overwrite:
+            raise ArtFlowError(f"{path}: already exists; pass --overwrite to replace it")
+
+
+@contextmanager
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """Yields a hidden name beside `path` or in `scratch`, which becomes `path` if the block ends well."""
+    partial = (scratch or path.parent).absolute() / f".artflow-{secrets.token_hex(6)}{path.suffix}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    with blaming(path, "cannot be written", OSError), replacing(path) as partial:
+        yield partial
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_file(path) as partial:
+        partial.write_text(text, "utf-8", "backslashreplace")
+
+
+def stamp(path: Path) -> str:
+    """Changes when the file does."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def natural_order(name: str) -> list[str | int]:
+    return [int(part) if index % 2 else part.casefold() for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def walk(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+    """The files under `folder` in natural order, less hidden ones and the folders to `skip`."""
+
+    def refuse(error: OSError) -> None:
+        raise ArtFlowError(f"{error.filename}: cannot be listed ({error.strerror})")
+
+    for root, folders, names in os.walk(folder, onerror=refuse):
+        visible = (name for name in folders if name[0] != "." and name not in _STRAY_FOLDERS)
+        wanted = (name for name in visible if not skip(Path(root, name)))
+        folders[:] = sorted(wanted, key=natural_order)
+        yield from (Path(root, name) for name in sorted(sorted(names), key=natural_order) if name[0] != ".")

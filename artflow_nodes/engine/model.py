@@ -1,0 +1,70 @@
+"""A loaded model, and the latents that it makes."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from ..disk import DEFAULT_MODEL
+from ..errors import ArtFlowError, blaming
+from ..flow.checkpoint import Checkpoint, load_checkpoint
+from ..pictures import Size, checked, size_of, to_float
+from .engine import Engine
+from .hardware import choose_device, choose_precision
+
+
+@dataclass(frozen=True)
+class Latent:
+    """`values` is (N, C, H / stride, W / stride), rounded up."""
+
+    values: Tensor
+    size: Size
+    alpha: Tensor | None
+    model: str
+
+
+class Model(nn.Module):
+    """A PFN, frozen. `engine` styles; `exact` serves round trips, in float32 unless a precision was named."""
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str) -> None:
+        super().__init__()
+        self.identity, self.method = checkpoint.identity, checkpoint.method
+        dtype = choose_precision(precision, device)
+        if device.type == "cuda" and os.environ.get("ARTFLOW_FUSED") == "1":
+            from .graphed import GraphedEngine
+
+            self.engine: Engine = GraphedEngine(checkpoint.network, dtype)
+        else:
+            self.engine = Engine(checkpoint.network, dtype)
+        self.float32 = self.engine if dtype == torch.float32 else Engine(checkpoint.network, torch.float32)
+        self.exact = self.float32 if precision == "auto" else self.engine
+
+    def require_own(self, identity: str, subject: object) -> None:
+        if identity != self.identity:
+            raise ArtFlowError(f"{subject} was made with another model ({identity[:8]}, not {self.identity[:8]})")
+
+    def project(self, image: Tensor) -> Latent:
+        """`image` is (N, 3 or 4, H, W), in 0..1 or uint8."""
+        image = checked(image)
+        alpha = to_float(image[:, 3:]).clone() if image.shape[1] == 4 else None
+        values = self.exact.within_memory(lambda: self.exact.project(image[:, :3]))
+        return Latent(values, size_of(image), alpha, self.identity)
+
+    def reverse(self, latent: Latent) -> Tensor:
+        """float32 on the model's device, not clamped."""
+        self.require_own(latent.model, "the latent")
+        engine, (height, width) = self.exact, latent.size
+        padded = engine.within_memory(
+            lambda: engine.reverse_in_place(latent.values.to(engine.place, torch.float32, copy=True))
+        )
+        image = padded[:, :, :height, :width]
+        return image if latent.alpha is None else torch.cat([image, latent.alpha.to(image)], 1)
+
+
+def load_pfn(model: str | Path = DEFAULT_MODEL, device: str | torch.device = "auto", precision: str = "auto") -> Model:
+    """`model` is "fast", "rich" or a file. `precision` is "auto", "fp32", "fp16" or "bf16"."""
+    place = choose_device(device)
+    with blaming(model, "has a layer that cannot be inverted", torch.linalg.LinAlgError):
+        return Model(load_checkpoint(model), place, precision).to(place)

@@ -1,0 +1,80 @@
+"""A command's styling options as plain values, which can be sent to a worker and compared between runs."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from torch import Tensor
+
+from ..disk import DEFAULT_MODEL, pictures_at, resolve_model, stamp
+from ..engine.model import Model, load_pfn
+from ..errors import ArtFlowError
+from ..pictures import read_mask, read_picture
+from ..styling.edits import Blend, Direction
+from ..styling.painter import Edit
+from ..styling.stylizer import Stylizer, check_mask_count
+
+
+@dataclass(frozen=True)
+class Look:
+    styles: tuple[Path, ...]
+    model: str = DEFAULT_MODEL
+    precision: str = "auto"
+    method: str | None = None
+    strength: float = 1.0
+    weights: tuple[float, ...] | None = None
+    stroke: float = 1.0
+    keep_colour: bool = False
+    masks: tuple[Path, ...] = ()
+    blend: Path | None = None
+    blend_amount: float = 0.5
+    toward: Path | None = None
+    away: Path | None = None
+    direction_amount: float = 1.0
+    aligned: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.toward is None) != (self.away is None):
+            raise ArtFlowError("--toward and --away go together")
+        check_mask_count(len(self.masks), len(self.styles))
+
+    def inputs(self) -> list[Path]:
+        named = [*self.styles, *self.masks, self.blend, self.toward, self.away]
+        return [resolve_model(self.model), *(file for path in named if path for file in pictures_at(path))]
+
+    def fingerprint(self) -> str:
+        """Changes with any setting, or any file that the settings name."""
+        files = [(path.name, stamp(path)) for path in self.inputs() if path.exists()]
+        return hashlib.sha256(json.dumps([asdict(self), files], default=lambda path: path.name).encode()).hexdigest()
+
+    def stylizer(self, device: str) -> Stylizer:
+        return _stylizer(self, device, self.fingerprint())
+
+    def still_masks(self) -> list[Tensor]:
+        return [_mask(path, stamp(path) if path.exists() else "") for path in self.masks]
+
+
+# The last argument of each is only a key: a long-lived worker must notice when a file changes.
+@lru_cache(1)
+def _model(model: str, device: str, precision: str, _: str) -> Model:
+    return load_pfn(model, device, precision)
+
+
+@lru_cache(8)
+def _mask(path: Path, _: str) -> Tensor:
+    return read_mask(path)
+
+
+@lru_cache(2)
+def _stylizer(look: Look, device: str, _: str) -> Stylizer:
+    pfn = _model(look.model, device, look.precision, stamp(resolve_model(look.model)))
+    edits: list[Edit] = [Blend(read_picture(look.blend), look.blend_amount)] if look.blend else []
+    if look.toward and look.away:
+        toward, away = (map(read_picture, pictures_at(path)) for path in (look.toward, look.away))
+        edits.append(Direction(toward, away, look.direction_amount, look.aligned))
+    return Stylizer(
+        pfn, look.styles, look.method, look.strength,
+        weights=look.weights, stroke=look.stroke, keep_colour=look.keep_colour, edits=edits,
+    )  # fmt: skip

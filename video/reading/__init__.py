@@ -1,0 +1,1 @@
+"""Clips, animations and picture sequences, as timed frames."""

@@ -1,0 +1,69 @@
+"""Carrying the last frame's brushwork along with the picture, so that noise does not become shimmer.
+
+Only the change that styling made is carried, never the picture. Where the moved picture does not match
+the new one, as behind a moving thing, nothing is carried, so there are no trails.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..bridge import blaming, luma, resize, size_of, to_bytes
+
+# On 0..1. A mismatch between the pictures of the first size cuts the carried share to a third, as does a
+# difference of the second size in the brushwork's mean over a square of `_BROAD` pixels.
+_MISMATCH, _HALO = 0.15, 0.15
+_BROAD = 8
+_LEAST_SIDE = 32
+
+
+def _opencv() -> Any:
+    with blaming("steadiness", "needs `pip install opencv-python-headless`, or set it to 0", ImportError):
+        import cv2
+    return cv2
+
+
+@lru_cache(2)
+def _identity_grid(height: int, width: int, device: torch.device) -> Tensor:
+    return (
+        F.affine_grid(torch.eye(2, 3, device=device)[None], [1, 1, height, width], False)
+        .permute(0, 3, 1, 2)
+        .contiguous()
+    )
+
+
+def _pulled(picture: Tensor, flow: Tensor, mode: str) -> Tensor:
+    """`flow` is (1, 2, h, w), in halves of the picture's sides."""
+    grid = resize(flow, size_of(picture)) + _identity_grid(*size_of(picture), picture.device)
+    return F.grid_sample(picture, grid.permute(0, 2, 3, 1), mode, "border", False)
+
+
+def guide_of(small: Tensor) -> Tensor:
+    """The picture at the size at which motion is found."""
+    step = 2 if min(size_of(small)) >= 240 else 1
+    return resize(small, (max(_LEAST_SIDE, small.shape[2] // step), max(_LEAST_SIDE, small.shape[3] // step)))
+
+
+class Motion:
+    def __init__(self) -> None:
+        cv2 = _opencv()
+        self.solver = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        self.solver.setFinestScale(1)
+
+    def _flow(self, now: Tensor, before: Tensor) -> Tensor:
+        greys = [np.ascontiguousarray(to_bytes(luma(guide))[0, 0].cpu().numpy()) for guide in (now, before)]
+        pixels = torch.from_numpy(self.solver.calc(*greys, None)).permute(2, 0, 1)[None].contiguous()
+        return (pixels * torch.tensor([2 / now.shape[3], 2 / now.shape[2]])[:, None, None]).to(now.device)
+
+    def carry(self, change: Tensor, guide: Tensor, last_change: Tensor, last_guide: Tensor, share: float) -> Tensor:
+        flow = self._flow(guide, last_guide)
+        difference = (_pulled(last_guide, flow, "bilinear") - guide).abs_().amax(1, keepdim=True)
+        lag = _pulled(last_change, flow, "bicubic").sub_(change)
+        # Shimmer is fine-grained. A broad difference is the halo of something that has moved on.
+        broad = F.avg_pool2d(lag, _BROAD, ceil_mode=True).abs_().amax(1, keepdim=True).div_(_HALO).square_()
+        doubt = F.avg_pool2d(difference, 3, 1, 1).div_(_MISMATCH).square_().add_(resize(broad, size_of(guide)))
+        return change.addcmul_(lag, resize(doubt.square_().neg_().exp_().mul_(share), size_of(change)))

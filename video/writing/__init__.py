@@ -1,0 +1,1 @@
+"""From styled frames to a finished file, with its other tracks."""
