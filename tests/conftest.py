@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 import torch
@@ -51,7 +52,7 @@ def _command(entry, capsys):
         assert (status != 0) == (fails is not None), error
         if fails is not None:
             assert fails in error
-            assert "failed" in run.out or len(error.strip().splitlines()) == 1
+            assert re.search(r"\b[1-9]\d* failed", run.out) or len(error.strip().splitlines()) == 1
         return error
 
     return run

@@ -15,7 +15,8 @@ from torch import Tensor
 from ..errors import ArtFlowError, blaming
 from .files import replacing, require_file, whole_file
 
-VERSION = 1
+# The newest format of each kind. A change to one kind leaves the others readable by older releases.
+VERSIONS = {"pfn": 1, "glow": 1, "style": 1, "key": 1}
 # What reading a header or tensors that are not as they should be can raise.
 MALFORMED = (SafetensorError, OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError)
 _NOUNS = {"pfn": "a model", "glow": "a Glow model", "style": "a style file", "key": "a restore key"}
@@ -23,9 +24,12 @@ _NOUNS = {"pfn": "a model", "glow": "a Glow model", "style": "a style file", "ke
 
 @dataclass(frozen=True)
 class Document:
+    """What one stored file holds. `version` is its kind's format, so readers can tell an old file from a new one."""
+
     kind: str
     fields: dict[str, Any]
     tensors: dict[str, Tensor]
+    version: int = 1
 
     def checksum(self) -> str:
         digest = hashlib.sha256(json.dumps([self.kind, self.fields], sort_keys=True).encode())
@@ -35,7 +39,7 @@ class Document:
         return digest.hexdigest()
 
     def to_bytes(self) -> bytes:
-        header = {"version": VERSION, "kind": self.kind, "fields": self.fields, "sha256": self.checksum()}
+        header = {"version": self.version, "kind": self.kind, "fields": self.fields, "sha256": self.checksum()}
         tensors = {name: tensor.contiguous() for name, tensor in self.tensors.items()}
         return safetensors.torch.save(tensors, {"artflow": json.dumps(header)})
 
@@ -51,11 +55,11 @@ def parse_document(data: bytes, kind: str, subject: object) -> Document:
         if "artflow" not in metadata:
             raise ArtFlowError(f"{subject}: is not {_NOUNS[kind]} made by ArtFlow")
         header = json.loads(metadata["artflow"])
-        if header["version"] != VERSION:
-            raise ArtFlowError(f"{subject}: has format version {header['version']}; update ArtFlow to read it")
         if header["kind"] != kind:
             raise ArtFlowError(f"{subject}: is {_NOUNS[header['kind']]}, not {_NOUNS[kind]}")
-        document = Document(kind, header["fields"], tensors)
+        if header["version"] not in range(1, VERSIONS[kind] + 1):
+            raise ArtFlowError(f"{subject}: has format version {header['version']}; update ArtFlow to read it")
+        document = Document(kind, header["fields"], tensors, header["version"])
         if document.checksum() != header["sha256"]:
             raise ArtFlowError(f"{subject}: is damaged (its checksum does not match)")
         if not all(tensor.isfinite().all() for tensor in tensors.values() if tensor.is_floating_point()):
