@@ -2,7 +2,7 @@
 
 import io
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ..disk import MAX_PIXELS, WRITABLE_PICTURES, check_size, require_file, whole_file
 from ..errors import ArtFlowError, blaming, require_choice
+from .picture import Header, Picture
 from .tensors import as_mask, checked, to_bytes
 
 # Ancillary, private, and unsafe to copy: an editor that changes the pixels must drop it.
@@ -115,6 +116,48 @@ def read_picture(path: str | Path) -> Tensor:
         return decode_picture(image)
 
 
+def read_header(path: Path) -> Header:
+    with open_picture(path) as image:
+        pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        return Header(str(image.format), *image.size, 8, image.has_transparency_data, pages, is_animation(image))
+
+
+def load_picture(path: str | Path) -> Picture:
+    return Picture(read_picture(path))
+
+
+def load_pages(path: str | Path) -> Iterator[Picture]:
+    with open_picture(Path(path)) as image:
+        for index in range(read_header(Path(path)).pages):
+            image.seek(index)
+            yield Picture(to_pixels(ImageOps.exif_transpose(image)))
+
+
+def read_key(path: Path) -> tuple[Picture, bytes | None]:
+    with open_picture(path) as image:
+        picture = Picture(decode_picture(image))
+        keys = (chunk[1] for chunk in getattr(image, "private_chunks", []) if chunk[0] == KEY_CHUNK)
+        return picture, next(keys, None)
+
+
+def lossless_suffix(header: Header, suffix: str) -> str:
+    """`suffix` if a file of that kind can hold a still picture like this one, and otherwise one that can."""
+    wanted = suffix if suffix.lower() in WRITABLE_PICTURES else ".jpg"
+    if header.pages > 1 and WRITABLE_PICTURES[wanted.lower()] != "TIFF":
+        return ".tif"
+    return ".png" if header.has_alpha and not holds_alpha(Path("a" + wanted)) else wanted
+
+
+def write_pages(path: str | Path, pages: Iterable[Picture], quality: int | None = None) -> None:
+    first, *rest = pages
+    if not rest:
+        return write_picture(path, first, quality=quality)
+    if picture_format(Path(path)) != "TIFF":
+        raise ArtFlowError(f"{path}: only a .tif can hold several pages")
+    with whole_file(Path(path)) as partial:
+        to_image(first.pixels).save(partial, "TIFF", save_all=True, append_images=[to_image(p.pixels) for p in rest])
+
+
 def read_mask(path: Path) -> Tensor:
     return as_mask(read_picture(path))
 
@@ -132,15 +175,19 @@ def holds_alpha(path: Path) -> bool:
     return picture_format(path) not in ("JPEG", "BMP")
 
 
-def write_picture(path: str | Path, pixels: Tensor, key: bytes | None = None) -> None:
+def write_picture(
+    path: str | Path, pixels: Tensor | Picture, key: bytes | None = None, quality: int | None = None
+) -> None:
     """Writes no metadata but `key`, so no location either."""
-    path, pixels = Path(path), checked(pixels)
+    path, pixels = Path(path), checked(pixels.pixels if isinstance(pixels, Picture) else pixels)
     if len(pixels) > 1:
         raise ArtFlowError(f"{path}: can hold one picture, not a batch of {len(pixels)}")
     name = picture_format(path)
     if pixels.shape[1] == 4 and not holds_alpha(path):
         raise ArtFlowError(f"{path}: {name} cannot hold this picture's transparency; use .png or .webp")
     options = dict(_SAVE_OPTIONS.get(name, {}))
+    if quality is not None and "quality" in options:
+        options["quality"] = quality
     if key:
         options["pnginfo"] = chunks = PngImagePlugin.PngInfo()
         chunks.add(KEY_CHUNK, key, after_idat=True)
