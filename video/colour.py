@@ -11,25 +11,20 @@ import torch.nn.functional as F
 from av.video.reformatter import Interpolation, VideoReformatter
 from torch import Tensor
 
-from .bridge import Size, resize, to_bytes, to_float
+from .bridge import HLG, PQ, Size, resize, to_bytes, to_float, tone_mapped
 
-_PQ, _HLG = 16, 18
 _FULL_RANGE = 2
 # Without the last two, results are a level too dark. The values are FFmpeg's SWS_FULL_CHR_H_INT and SWS_ACCURATE_RND.
 _ACCURATE: Any = int(Interpolation.BICUBIC) | 0x2000 | 0x40000
 # The shares of red and blue in brightness, by FFmpeg's number for the matrix.
 _MATRICES = {1: (0.2126, 0.0722), 5: (0.299, 0.114), 6: (0.299, 0.114), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
-_BT2020_TO_BT709 = ((1.6605, -0.5876, -0.0728), (-0.1246, 1.1329, -0.0083), (-0.0182, -0.1006, 1.1187))
-# BT.2408's level for white paper, in nits, and where highlights start to be compressed, as a share of it.
-_DIFFUSE_WHITE = 203
-_KNEE = 0.5
 
 
 def _matrix_number(frame: av.VideoFrame) -> int:
     """For an untagged frame, what players assume."""
     if frame.colorspace != 2:
         return frame.colorspace
-    if frame.color_trc in (_PQ, _HLG):
+    if frame.color_trc in (PQ, HLG):
         return 9
     return 1 if frame.width >= 1280 or frame.height > 576 else 5
 
@@ -62,23 +57,6 @@ def planar_to_rgb(frame: av.VideoFrame, size: Size, device: torch.device) -> Ten
     return _mixed(torch.linalg.inv(_rgb_to_ycbcr(_matrix_number(frame))) / spans, centred).clamp_(0, 1)
 
 
-def tone_mapped(signal: Tensor, transfer: int, wide: bool = True) -> Tensor:
-    """BT.2100's signal to light, highlights rolled off with their hue kept, and then BT.1886's gamma."""
-    if transfer == _PQ:
-        power = signal ** (1 / 78.84375)
-        nits = 10_000 * ((power - 0.8359375).clamp_(min=0) / (18.8515625 - 18.6875 * power)) ** (1 / 0.1593017578125)
-    else:
-        scene = torch.where(
-            signal <= 0.5, signal**2 / 3, (((signal - 0.55991073) / 0.17883277).exp() + 0.28466892) / 12
-        )
-        nits = 1000 * scene * _mixed(_rgb_to_ycbcr(9)[:1], scene) ** 0.2
-    light = nits / _DIFFUSE_WHITE
-    light = _mixed(torch.tensor(_BT2020_TO_BT709), light).clamp_(min=0) if wide else light
-    peak = light.amax(1, keepdim=True).clamp_(min=_KNEE)
-    excess = peak - _KNEE
-    return light.mul_((_KNEE + excess / (1 + excess / (1 - _KNEE))) / peak).pow_(1 / 2.4)
-
-
 class Converter:
     """Holds FFmpeg's tables, so each thread needs its own."""
 
@@ -86,7 +64,7 @@ class Converter:
         self.reformatter = VideoReformatter()
 
     def to_pixels(self, frame: av.VideoFrame, size: Size, alpha: bool, device: torch.device) -> Tensor:
-        if frame.color_trc in (_PQ, _HLG) and not frame.format.is_rgb:
+        if frame.color_trc in (PQ, HLG) and not frame.format.is_rgb:
             planar = (
                 frame if frame.format.name == "yuv420p10le" else self.reformatter.reformat(frame, format="yuv444p10le")
             )
