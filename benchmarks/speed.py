@@ -77,7 +77,7 @@ def controls(options: Namespace, folder: Path) -> Figures:
     pfn, figures = load_pfn("fast", options.device), {}
     style, other = photo((512, 512), PAINTING), photo((512, 512), ROOT / "examples/klimt_kiss.jpg")
     make = partial(Stylizer, pfn)
-    make(style).transfer.styles[0][0].save(folder / "a.artstyle")
+    make(style).styles[0][0].save(folder / "a.artstyle")
     for name in ("512x512", "1920x1080"):
         picture, plain = photo(SIZES[name]), make(style)
         mask, styled = torch.linspace(-1, 2, picture.shape[3]).expand(picture.shape[2], -1).clamp(0, 1), plain(picture)

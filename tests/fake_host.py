@@ -18,7 +18,7 @@ class Cancelled(BaseException):
 
 def socket(kind):
     def make(name, options=None, **settings):
-        return SimpleNamespace(kind=kind, name=name, options=options, **{"optional": False, **settings})
+        return SimpleNamespace(kind=kind, id=name, name=name, options=options, **{"optional": False, **settings})
 
     return SimpleNamespace(Input=make, Output=make)
 

@@ -13,7 +13,7 @@ import pytest
 from media import ROOT, panning, same_clips, write_clip
 
 from video.colour import Converter
-from video.steady import SteadyStylizer
+from video.stream import Stream
 from video.writing.segments import SegmentWriter
 
 
@@ -86,9 +86,7 @@ def failing_at(call, error, function):
     return wrapped
 
 
-@pytest.mark.parametrize(
-    ("stage", "method"), [(Converter, "to_pixels"), (SteadyStylizer, "__call__"), (SegmentWriter, "write")]
-)
+@pytest.mark.parametrize(("stage", "method"), [(Converter, "to_pixels"), (Stream, "push"), (SegmentWriter, "write")])
 def test_an_error_in_any_thread_ends_the_job_which_then_resumes(
     artflow_video, style_path, tmp_path, monkeypatch, stage, method
 ):

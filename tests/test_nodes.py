@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 import torch
 from fake_host import Cancelled, FileVideo, Host, TensorVideo
-from media import ROOT, beep_time, difference, panning, read_clip, scene, write_clip
+from media import ROOT, as_bytes, beep_time, difference, panning, read_clip, scene, write_clip
 
 from artflow_nodes import Blend, Direction, Stylizer
 from artflow_nodes.controls import ClipOptions
@@ -41,6 +41,24 @@ def test_the_five_node_graph_is_the_library(host, model, pfn, name):
     assert torch.equal(host("Reverse", pfn=model, latent=content), image(CONTENT))
     assert host.updates[-1][:2] == (3, 3)
     assert host.loads
+
+
+def test_a_round_trip_through_the_network_loses_nothing(host, model):
+    """A latent with no edits skips the network, so this one is blended with itself."""
+    content = host("Project", pfn=model, image=image(CONTENT))
+    result = host("Reverse", pfn=model, latent=host("BlendLatents", latent=content, other=content))
+    assert 0 < (result - image(CONTENT)).abs().max() < 1e-4
+
+
+def test_the_stroke_of_a_styles_latent_counts(host, model):
+    def result(stroke):
+        content, style = (
+            host("Project", pfn=model, image=image(CONTENT)),
+            host("Project", pfn=model, image=image(STYLE), stroke=stroke),
+        )
+        return host("Reverse", pfn=model, latent=host("WCTTransfer", content=content, style=style))
+
+    assert difference(result(1), result(3)) > 2
 
 
 def test_latent_edits_are_the_librarys(host, model, pfn):
@@ -82,7 +100,7 @@ def test_a_saved_style_loads(host, model, pfn):
     host("SaveStyle", pfn=model, image=image(STYLE))
     (name,) = host.nodes["ArtFlowLoadStyle"].define_schema().inputs[0].options
     result = host("Stylize", pfn=model, image=image(CONTENT), style=host("LoadStyle", file=name))
-    assert same(result, Stylizer(pfn, STYLE)(CONTENT))
+    assert same(result, Stylizer(pfn, as_bytes(STYLE))(CONTENT))
 
 
 def test_undo(host, model):

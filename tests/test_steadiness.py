@@ -1,3 +1,4 @@
+import copy
 from fractions import Fraction
 
 import pytest
@@ -12,7 +13,10 @@ from video.steadying.shots import with_cuts
 
 
 def styled(stylizer, frames, masks=(), **options):
-    return stylize_batch(stylizer, torch.cat(frames), ClipOptions(**options), masks)
+    stylizer = copy.copy(stylizer)
+    clip = ClipOptions(fps=options.pop("fps", 24))
+    stylizer.controls = stylizer.controls.changed(**options)
+    return stylize_batch(stylizer, torch.cat(frames), clip, masks)
 
 
 def noisy(frames, level=2):
@@ -117,7 +121,7 @@ def test_a_moving_thing_leaves_no_trail(stylizer, monkeypatch):
     for index, frame in enumerate(frames):
         frame[..., 20:44, 36 * index : 36 * index + 16] = 1
     steadied = styled(stylizer, frames)
-    monkeypatch.setattr("video.steady._BRUSHWORK_SECONDS", 1e-6)
+    monkeypatch.setattr("video.stream._BRUSHWORK_SECONDS", 1e-6)
     last_place = (-1, ..., slice(22, 42), slice(110, 122))
     assert difference(steadied[last_place], styled(stylizer, frames)[last_place]) < 3
 
@@ -132,7 +136,7 @@ def test_a_morph_runs_from_one_style_to_the_next(pfn):
     means = styled(stylizer, [scene()] * 12, morph=True).mean((1, 2, 3))
     assert (means.diff() > 0).all()
     assert [means[0], means[-1]] == pytest.approx([0.2, 0.8], abs=0.06)
-    assert stylizer.transfer.shares == [0.5, 0.5]
+    assert stylizer.controls.weights is None
 
 
 def test_each_frame_can_have_its_own_mask(stylizer):

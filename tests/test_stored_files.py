@@ -37,7 +37,7 @@ def test_damage_is_an_error_or_harmless(kind, pfn, other_model, tmp_path):
         save_restorable(path, pfn, scene(16, 16), scene(16, 16, seed=1))
     read = {
         "model": lambda: load_checkpoint(path).network(scene(8, 8)),
-        "style": lambda: Style.load(pfn, path).moments.covariance,
+        "style": lambda: Style.load(pfn, path).paintings[0],
         "key": lambda: restore(path, pfn),
     }[kind]
     whole, expected, pick, refused = path.read_bytes(), read(), random.Random(0), 0
@@ -70,7 +70,7 @@ def test_forged_untrained_and_newer_models_are_refused(other_model, tmp_path):
         replace(document, **change).save(path)
         with pytest.raises(ArtFlowError, match=cause):
             load_pfn(path)
-    safetensors.torch.save_file({"a": torch.ones(1)}, path, {"artflow": json.dumps({"version": 2})})
+    safetensors.torch.save_file({"a": torch.ones(1)}, path, {"artflow": json.dumps({"kind": "pfn", "version": 99})})
     with pytest.raises(ArtFlowError, match="update ArtFlow"):
         load_pfn(path)
     with pytest.raises(ArtFlowError, match="no such file"):

@@ -1,12 +1,13 @@
+from itertools import pairwise
+
 import pytest
 import torch
 from media import PHOTO, as_bytes, difference, scene
 
 from artflow_nodes import ArtFlowError, Blend, Direction, Style, Stylizer, load_pfn, read_picture
+from artflow_nodes.controls import METHODS
 from artflow_nodes.pictures import Enlargement, luma, resize
 from artflow_nodes.training.evaluation import ssim
-
-METHODS = ["wct", "adain", "decorator"]
 
 
 def left_half(height=64, width=96):
@@ -22,11 +23,11 @@ def test_any_size_comes_out_the_same_and_in_range(pfn, painting, method, size):
         assert 0 <= result.min() <= result.max() <= 1
 
 
-@pytest.mark.parametrize("method", ["wct", "adain"])
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("size", [(80, 120), (700, 1100)])
 def test_a_picture_styled_with_itself_is_unchanged(method, size):
     picture = resize(read_picture(PHOTO), size)
-    assert difference(Stylizer(load_pfn(), picture, method)(picture), picture) < 0.1
+    assert difference(Stylizer(load_pfn("fast"), picture, method)(picture), picture) < 0.1
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -152,6 +153,36 @@ def test_a_blend_runs_between_two_pictures(pfn, painting):
     assert difference(ends[1], (first + second) / 2) < difference(first, second) / 3
 
 
+def test_a_full_blend_of_large_pictures_has_the_second_ones_detail(pfn, painting):
+    first, second = (as_bytes(scene(96, 128, seed)) for seed in (0, 1))
+    assert difference(Stylizer(pfn, painting, strength=0, stroke=4, edits=[Blend(second, 1)])(first), second) < 0.1
+
+
+def test_every_stroke_size_has_its_own_effect(stylizer):
+    results = [stylizer(scene(24, 32), stroke=stroke) for stroke in (0.1, 0.2, 0.35, 0.5, 1, 2, 4, 8)]
+    assert min(difference(a, b) for a, b in pairwise(results)) > 1
+
+
+def test_controls_can_change_for_one_call(pfn, painting, stylizer):
+    changes = {"method": "adain", "strength": 0.5, "keep_colour": True}
+    before = stylizer(scene())
+    assert torch.equal(stylizer(scene(), **changes), Stylizer(pfn, painting, **changes)(scene()))
+    assert torch.equal(stylizer(scene()), before)
+    with pytest.raises(ArtFlowError, match="strenght"):
+        stylizer(scene(), strenght=1)
+
+
+def test_a_style_is_not_changed_with_the_callers_tensor(pfn):
+    painting = scene(seed=1)
+    stylizer = Stylizer(pfn, painting)
+    painting.zero_()
+    assert torch.equal(stylizer(scene()), Stylizer(pfn, scene(seed=1))(scene()))
+
+
+def test_the_decorator_moves_the_latent_beyond_wct(pfn, painting):
+    assert difference(*(Stylizer(pfn, painting, method)(scene()) for method in ("decorator", "wct"))) > 3
+
+
 @pytest.mark.parametrize("aligned", [False, True])
 def test_a_direction_adds_what_the_examples_differ_by(pfn, painting, aligned):
     plain, picture = scene(count=3) * 0.6 + 0.1, scene(seed=5) * 0.6 + 0.1
@@ -166,8 +197,8 @@ def test_a_style_file_serves_as_its_picture_does(pfn, painting, tmp_path, method
     path = tmp_path / "look.artstyle"
     Style.of_each(pfn, painting)[0].save(path)
     assert torch.equal(Stylizer(pfn, path, method)(scene()), Stylizer(pfn, painting, method)(scene()))
-    with pytest.raises(ArtFlowError, match=r"look\.artstyle.*another model"):
-        Stylizer(load_pfn(other_model), path)
+    other = load_pfn(other_model)
+    assert torch.equal(Stylizer(other, path, method)(scene()), Stylizer(other, painting, method)(scene()))
 
 
 @pytest.mark.parametrize(
@@ -179,6 +210,7 @@ def test_a_style_file_serves_as_its_picture_does(pfn, painting, tmp_path, method
         {"weights": [1, 1]},
         {"weights": [0]},
         {"stroke": 99},
+        {"stroke": "big"},
     ],
 )
 def test_bad_settings_are_refused(pfn, options):
@@ -186,7 +218,9 @@ def test_bad_settings_are_refused(pfn, options):
         Stylizer(pfn, scene(), **options)
 
 
-@pytest.mark.parametrize("picture", [scene()[0], scene().movedim(1, -1), scene()[:0], scene() / 0, scene().long(), "a"])
+@pytest.mark.parametrize(
+    "picture", [scene()[0], scene().movedim(1, -1), scene()[:0], scene() / 0, scene().long(), scene() * 255, "a"]
+)
 def test_bad_pictures_are_refused(stylizer, picture):
     with pytest.raises(ArtFlowError):
         stylizer(picture)

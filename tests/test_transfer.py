@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from artflow_nodes.pictures import local_slope
 from artflow_nodes.transfer.affine import Target
 from artflow_nodes.transfer.decorator import swap_patches
 from artflow_nodes.transfer.moments import Moments
@@ -17,7 +18,7 @@ def correlated(seed, count=2, size=(20, 30)):
 @pytest.mark.parametrize("method", ["adain", "wct"])
 def test_transfers_are_unbiased(method, seed):
     content, style = correlated(seed), Moments.of(2 * correlated(seed + 100))
-    target = Target(style, method)
+    target = Target(style, diagonal=method == "adain")
     forward = target.map_from(Moments.of(content))
     result = Moments.of(forward(content))
     part = (lambda c: c) if method == "wct" else (lambda c: c.diagonal(dim1=1, dim2=2))
@@ -25,6 +26,20 @@ def test_transfers_are_unbiased(method, seed):
     assert torch.allclose(part(result.covariance), part(style.covariance), atol=1e-3)
     assert torch.allclose(target.map_from(result)(forward(content)), forward(content), atol=1e-3)
     assert torch.allclose(forward.inverse()(forward(content)), content, atol=1e-3)
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_a_faint_picture_is_not_amplified(diagonal):
+    style = correlated(1, 1)
+    faint = 0.02 * correlated(0, 1)
+    moved = Target(Moments.of(style), diagonal).map_from(Moments.of(faint))(faint)
+    assert moved.std((2, 3)).mean() < 1.2 * faint.std((2, 3)).mean()
+
+
+def test_the_local_slope_is_that_of_a_straight_line():
+    guide = torch.rand(1, 1, 20, 30, generator=torch.manual_seed(0))
+    assert torch.allclose(local_slope(guide, 0.2 - 0.7 * guide, 0), torch.tensor(-0.7), atol=1e-4)
+    assert local_slope(guide, guide, least_variance=100).abs().max() < 0.01
 
 
 def test_moments_match_torchs_over_many_chunks_far_from_zero():

@@ -31,8 +31,8 @@ from .frames import Source, Window
 from .pipeline import Job, Progress, Stretch
 from .reading.reader import VideoFile
 from .reading.sequences import Animation, Batch, NumberedFiles, is_pattern, members
-from .steady import SteadyStylizer
 from .steadying.shots import with_cuts
+from .stream import Stream
 from .writing.assemble import write_gif, write_numbered, write_video
 from .writing.encoding import choose_encoding
 from .writing.segments import WorkFolder
@@ -80,7 +80,7 @@ def write_clip(
     """`make_stylizer` takes a device. A job that stops leaves its segments for another with the same `key`."""
     stylizer = None if workers.several else make_stylizer(workers.devices[0])
     size = source.size[0], source.size[1] * (1 + options.compare)
-    on_cuda = stylizer is not None and stylizer.pixel_device.type == "cuda"
+    on_cuda = stylizer is not None and stylizer.pfn.pixel_device.type == "cuda"
     encoding = choose_encoding(output, options, size, source.has_alpha, on_cuda)
     if source.has_alpha and not encoding.keeps_alpha:
         notify("transparency is flattened onto black; ProRes, GIF and PNG frames keep it")
@@ -161,14 +161,12 @@ def stylize_batch(
     progress: Progress | None = None,
 ) -> Tensor:
     """(N, C, H, W) in 0..1, as the frames of a clip."""
-    steady, result = (
-        SteadyStylizer(stylizer, options.steadiness, options.morph),
-        torch.empty_like(pictures, dtype=torch.float32),
-    )
+    stream, result = Stream(stylizer), torch.empty_like(pictures, dtype=torch.float32)
     for index, frame in enumerate(with_cuts(Batch(pictures, options.fps).frames())):
         exact = replace(frame, pixels=pictures[index, None].float())
         own_masks = [take(mask, range(index, index + 1)) for mask in masks]
-        result[index] = steady(exact, own_masks, index / max(1, len(pictures) - 1))[0]
+        controls = stylizer.controls.at(index / max(1, len(pictures) - 1), len(stylizer.styles))
+        result[index] = stream.push(exact, controls, own_masks)[0]
         if progress:
             progress(index + 1, len(pictures), result[index, None])
     return result

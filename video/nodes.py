@@ -30,9 +30,10 @@ class Stylize(io.ComfyNode):
             io.Image.Input("image", tooltip="Pictures of any size, or the frames of a clip."),
             *sockets.look(),
             sockets.switch("as_clip", "The batch is a clip, and is steadied. Only then do the next three count."),
-            *sockets.steadying(),
+            *map(sockets.control, ("steadiness", "morph")),
             sockets.number("fps", ClipOptions.fps, 1, 240, "The clip's frames a second."),
         ]
+        inputs = sockets.with_other_controls(inputs)
         return sockets.schema("Stylize", "Stylize", "Repaints pictures in a style.", inputs, [io.Image.Output("image")])
 
     @classmethod
@@ -41,15 +42,13 @@ class Stylize(io.ComfyNode):
         pfn: host.HostedModel,
         image: Tensor,
         as_clip: bool = False,
-        steadiness: float = ClipOptions.steadiness,
-        morph: bool = False,
         fps: float = ClipOptions.fps,
         **look: Any,
     ) -> Any:
         stylizer, masks = styles.stylizer_for(pfn.ready(), for_clip=as_clip, **look)
         pictures = host.from_host(image).float()
         if as_clip:
-            result = stylize_batch(stylizer, pictures, ClipOptions(steadiness, morph, fps=fps), masks, host.progress())
+            result = stylize_batch(stylizer, pictures, ClipOptions(fps=fps), masks, host.progress())
         else:
             result = stylizer(pictures, masks, host.progress())
         return io.NodeOutput(host.to_host(result))
@@ -72,11 +71,12 @@ class StylizeVideo(io.ComfyNode):
             sockets.pfn(),
             io.Video.Input("video", tooltip="Streamed from its file, so it can be of any length."),
             *sockets.look(),
-            *sockets.steadying(),
+            *map(sockets.control, ("steadiness", "morph")),
             io.Int.Input(
                 "quality", default=ClipOptions.quality, min=1, max=100, tooltip="Of the H.264 result.", optional=True
             ),
         ]
+        inputs = sockets.with_other_controls(inputs)
         description = "Repaints a video steadily, keeping its timing and sound."
         return sockets.schema("StylizeVideo", "Stylize Video", description, inputs, [io.Video.Output("video")])
 
@@ -85,14 +85,12 @@ class StylizeVideo(io.ComfyNode):
         cls,
         pfn: host.HostedModel,
         video: Any,
-        steadiness: float = ClipOptions.steadiness,
-        morph: bool = False,
         quality: int = ClipOptions.quality,
         **look: Any,
     ) -> Any:
         stylizer, masks = styles.stylizer_for(pfn.ready(), for_clip=True, **look)
         start, duration = video.get_active_trim_window()
-        options = ClipOptions(steadiness, morph, start, duration or None, quality=quality)
+        options = ClipOptions(start, duration or None, quality=quality)
         source, sound = _opened(video, options)
         output = Path(folder_paths.get_temp_directory(), f"artflow_{uuid.uuid4().hex}.mp4")
         write_clip(

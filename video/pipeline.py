@@ -12,8 +12,8 @@ from torch import Tensor
 
 from .bridge import ArtFlowError, ClipOptions, Stylizer, ahead, as_mask, take, threaded
 from .frames import Frame, Frames, Source, Survey, Window
-from .steady import Memory, SteadyStylizer
 from .steadying.shots import REACH, with_cuts
+from .stream import Memory, Stream
 from .writing.encoding import Encoding
 from .writing.segments import Ending, Segment, SegmentSink, WorkFolder, closes
 
@@ -73,26 +73,25 @@ class Job:
 
     def _styled(self, stylizer: Stylizer, stretch: Stretch) -> Generator[tuple[Frame, Ending | None], None, None]:
         """Each frame, with its segment and the memory to save if it is the segment's last."""
-        steady = SteadyStylizer(
-            stylizer, self.options.steadiness, self.options.morph, Memory(**self.work.memory(stretch.first))
-        )
+        stream = Stream(stylizer, Memory(**self.work.memory(stretch.first)))
         masks = [_mask_frames(mask, self.survey.before, stretch.first) for mask in self.masks]
         span = max(self.survey.end - 1 / self.source.rate - self.window.start, self.source.tick)
-        with closing(ahead(self.frames(stretch.time, str(stylizer.pixel_device)))) as frames:
+        with closing(ahead(self.frames(stretch.time, str(stylizer.pfn.pixel_device)))) as frames:
             pairs = islice(
                 pairwise(chain(frames, [None])), None if stretch.stop is None else stretch.stop - stretch.first
             )
             count = 0
             for number, (frame, following) in enumerate(pairs, stretch.first):
                 assert frame is not None
-                pixels = steady(frame, list(map(next, masks)), float((frame.time - self.window.start) / span))
+                controls = stylizer.controls.at(float((frame.time - self.window.start) / span), len(stylizer.styles))
+                pixels = stream.push(frame, controls, list(map(next, masks)))
                 pixels = torch.cat([frame.pixels, pixels], 3) if self.options.compare else pixels
                 if not count:
                     opened = frame.time
                 count, ending = count + 1, None
                 if closes(count, following):
                     segment = Segment(number + 1 - count, count, opened, frame.end, following is None)
-                    count, ending = 0, (segment, steady.memory.saved() if following and not following.cut else {})
+                    count, ending = 0, (segment, stream.memory.saved() if following and not following.cut else {})
                 yield replace(frame, pixels=pixels), ending
 
     def render(self, stylizer: Stylizer, stretch: Stretch, progress: Progress | None = None) -> None:

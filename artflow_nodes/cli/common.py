@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tqdm import tqdm
 
-from ..controls import CODECS, METHODS, PRECISIONS, ClipOptions
+from ..controls import CODECS, CONTROLS, METHODS, PRECISIONS, ClipOptions, Control, Controls
 from ..disk import DEFAULT_MODEL
 from ..errors import ArtFlowError, describe
 
@@ -66,7 +66,7 @@ def add_model(parser: ArgumentParser, device_extra: str = "") -> None:
 
 
 def add_method(parser: ArgumentParser) -> None:
-    parser.add_argument("--method", choices=METHODS, help="default: the one the model was trained for")
+    _add_control(parser.add_argument, CONTROLS["method"])
 
 
 def numbers(text: str) -> tuple[float, ...]:
@@ -78,17 +78,31 @@ def seconds(text: str) -> float:
     return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
+def _add_control(add: Callable[..., Any], control: Control) -> None:
+    flag = "--" + control.name.replace("_", "-")
+    flags = dict.fromkeys([flag, flag.replace("colour", "color")])
+    if isinstance(control.default, bool):
+        add(*flags, action="store_true", help=control.help)
+    elif control.low is not None:
+        limits = f"From {control.low:g} to {control.high:g}; {control.default:g} by default."
+        add(*flags, type=float, default=control.default, metavar="X", help=f"{control.help} {limits}")
+    else:
+        parsing = {"method": {"choices": METHODS}, "weights": {"type": numbers, "metavar": "A,B"}}
+        add(*flags, help=control.help, **parsing[control.name])  # type: ignore[arg-type]
+
+
+def add_controls(add: Callable[..., Any], for_clips: bool) -> None:
+    for control in CONTROLS.values():
+        if control.clips_only == for_clips:
+            _add_control(add, control)
+
+
 def add_styling(parser: ArgumentParser) -> None:
     add_model(parser, "; several with commas, or all")
-    add_method(parser)
+    parser.set_defaults(model=None)  # A version 1 style file names its own.
     parser.add_argument("--ray", nargs="?", const="auto", metavar="ADDRESS", help="spread the work over a Ray cluster")
     add = parser.add_argument_group("look").add_argument
-    add("--strength", type=float, default=1.0, help="0 is the input, 1 the style (the default), 2 the most")
-    add(
-        "--stroke", type=float, default=1.0, help="stroke size, 0.1 to 8 (default 1); 0 paints at the file's own pixels"
-    )
-    add("--keep-colour", "--keep-color", action="store_true", help="take the texture, but keep the input's hues")
-    add("--weights", type=numbers, metavar="A,B", help="of several styles (default: equal)")
+    add_controls(add, for_clips=False)
     add(
         "--mask",
         type=Path,
@@ -106,13 +120,7 @@ def add_styling(parser: ArgumentParser) -> None:
     add("--direction-amount", type=float, default=1.0, metavar="X", help="-4 to 4 (default 1)")
     add("--aligned", action="store_true", help="the examples line up with the input, as cropped faces do")
     add, clip = parser.add_argument_group("clips").add_argument, ClipOptions()
-    add(
-        "--steadiness",
-        type=float,
-        default=clip.steadiness,
-        help="0 styles each frame alone, 1 is the calmest (default %(default)s)",
-    )
-    add("--morph", action="store_true", help="change from each style to the next over the clip")
+    add_controls(add, for_clips=True)
     add("--start", type=seconds, default=0.0, metavar="TIME", help="seconds, or M:SS")
     add("--duration", type=seconds, metavar="TIME", help="default: to the end")
     add("--max-size", type=int, metavar="PIXELS", help="shrink the longer side to this")
@@ -130,10 +138,11 @@ def gather(kind: type[Settings], arguments: Namespace) -> Settings:
 
 def look_of(arguments: Namespace) -> "Look":
     """With absolute paths if other machines will read them."""
-    from ..jobs.look import Look
+    from ..jobs import Look
+    from ..styling import model_named_by
 
-    if arguments.morph and (len(arguments.styles) < 2 or arguments.weights or len(arguments.masks) > 1):
-        raise ArtFlowError("--morph takes two or more styles, no weights, and one mask at most")
+    arguments.controls = gather(Controls, arguments)
+    arguments.model = arguments.model or model_named_by(arguments.styles) or DEFAULT_MODEL
     if arguments.ray is not None:
         for name, value in vars(arguments).items():
             if isinstance(value, Path):

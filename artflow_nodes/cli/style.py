@@ -1,4 +1,4 @@
-"""Make one small style file from one or more pictures."""
+"""Make one style file from one or more pictures."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -22,5 +22,5 @@ def run(arguments: Namespace) -> None:
         raise ArtFlowError(f"{arguments.pictures[0]}: holds no pictures")
     check_outputs([arguments.output], paths, arguments.overwrite)
     pfn = load_pfn(arguments.model, arguments.device, arguments.precision)
-    Style.pooled([Style.load(pfn, path) for path in paths]).save(arguments.output)
+    Style.pooled(Style.load(pfn, path) for path in paths).save(arguments.output)
     print(arguments.output)

@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> int:
     output = single_output(arguments, source, suffix)
     task = Task(source, output, look, gather(ClipOptions, arguments), arguments.restorable)
     if not task.is_clip:
-        if task.clip != ClipOptions():
+        if task.clip != ClipOptions() or look.controls.morph:
             raise ArtFlowError(f"{source}: is a picture, and the options for clips do not apply to it")
         check_outputs([output], [source, *look.inputs()], arguments.overwrite)
         job = PictureJob(task, Workers(arguments.device).devices[0])

@@ -6,14 +6,10 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..controls import MAX_DIRECTION, PRECISIONS
+from ..controls import MAX_DIRECTION, METHODS, PRECISIONS, Controls
 from ..disk import DEFAULT_MODEL, stamp
 from ..pictures import checked
-from ..styling.canvas import check_stroke
-from ..styling.edits import Blend, Direction
-from ..styling.painter import Edit, Painter
-from ..styling.style import Style
-from ..styling.stylizer import Transfer
+from ..styling import Blend, Direction, Edit, Style, Transfer, repaint
 from . import host, sockets
 from .sockets import LATENT, schema
 
@@ -24,7 +20,7 @@ class Plan:
 
     pfn: host.HostedModel
     pictures: Tensor
-    stroke: float
+    controls: Controls
     edits: tuple[Edit, ...] = ()
 
     def edited(self, edit: Edit) -> Any:
@@ -58,33 +54,38 @@ class LoadPFN(io.ComfyNode):
 class Project(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> Any:
-        inputs = [sockets.pfn(), io.Image.Input("image", tooltip="Content or style, of any size."), sockets.stroke()]
+        inputs = [
+            sockets.pfn(),
+            io.Image.Input("image", tooltip="Content or style, of any size."),
+            sockets.control("stroke"),
+        ]
         return schema(
             "Project", "Project", "Turns pictures into latents, losing nothing.", inputs, [LATENT.Output("latent")]
         )
 
     @classmethod
     def execute(cls, pfn: host.HostedModel, image: Tensor, stroke: float = 1.0) -> Any:
-        check_stroke(stroke)
-        return io.NodeOutput(Plan(pfn, checked(host.from_host(image)), stroke))
+        return io.NodeOutput(Plan(pfn, checked(host.from_host(image)), Controls(stroke=stroke)))
 
 
-def _transfer_node(name: str, description: str) -> Any:
+def _transfer_node(method: str) -> Any:
+    name, description = METHODS[method]
+
     class TransferNode(io.ComfyNode):
         @classmethod
         def define_schema(cls) -> Any:
             inputs = [
                 LATENT.Input("content", tooltip="The latent to repaint."),
                 LATENT.Input("style", tooltip="The latent whose look is taken. A batch pairs with the content's."),
-                sockets.strength(),
+                sockets.control("strength"),
             ]
             return schema(f"{name}Transfer", f"{name} Transfer", description, inputs, [LATENT.Output("latent")])
 
         @classmethod
-        def execute(cls, content: Plan, style: Plan, strength: float = 1.0) -> Any:
+        def execute(cls, content: Plan, style: Plan, **controls: Any) -> Any:
             style.require_model(content.pfn, "the style latent")
-            styles = Style.of_each(content.pfn.ready(), style.pictures, not style.stroke, style.edits)
-            return content.edited(Transfer([styles], name.lower(), strength))
+            styles = Style.of_each(content.pfn.ready(), style.pictures, style.controls.stroke, style.edits)
+            return content.edited(Transfer([styles], content.controls.changed(method=method, **controls)))
 
     return TransferNode
 
@@ -92,14 +93,19 @@ def _transfer_node(name: str, description: str) -> Any:
 class Reverse(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> Any:
-        inputs = [sockets.pfn(), LATENT.Input("latent", tooltip="Made with the same model."), sockets.keep_colour()]
+        inputs = [
+            sockets.pfn(),
+            LATENT.Input("latent", tooltip="Made with the same model."),
+            sockets.control("keep_colour"),
+        ]
         return schema("Reverse", "Reverse", "Turns latents back into pictures.", inputs, [io.Image.Output("image")])
 
     @classmethod
     def execute(cls, pfn: host.HostedModel, latent: Plan, keep_colour: bool = False) -> Any:
         latent.require_model(pfn, "the latent")
-        painter = Painter(pfn.ready(), latent.edits, latent.stroke, keep_colour)
-        return io.NodeOutput(host.to_host(painter(latent.pictures.float(), progress=host.progress())))
+        controls = latent.controls.changed(keep_colour=keep_colour)
+        result = repaint(pfn.ready(), latent.pictures.float(), latent.edits, controls, progress=host.progress())
+        return io.NodeOutput(host.to_host(result))
 
 
 class BlendLatents(io.ComfyNode):
@@ -141,9 +147,7 @@ class LatentDirection(io.ComfyNode):
 NODES = [
     LoadPFN,
     Project,
-    _transfer_node("AdaIN", "Gives each channel of the content the style's mean and deviation."),
-    _transfer_node("WCT", "Gives the content the style's mean and whole covariance."),
-    _transfer_node("Decorator", "Rebuilds the content from patches of the style."),
+    *map(_transfer_node, METHODS),
     Reverse,
     BlendLatents,
     LatentDirection,

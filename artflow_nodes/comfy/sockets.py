@@ -4,7 +4,7 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..controls import MAX_STRENGTH, MAX_STROKE, METHODS, ClipOptions
+from ..controls import CONTROLS, METHODS
 
 PFN, LATENT, STYLES, RESTORABLE = (io.Custom(f"ARTFLOW_{name}") for name in ("PFN", "LATENT", "STYLES", "RESTORABLE"))
 
@@ -29,34 +29,26 @@ def pfn() -> Any:
     return PFN.Input("pfn", tooltip="The model, from ArtFlow Load PFN.")
 
 
-def strength() -> Any:
-    return number("strength", 1.0, 0, MAX_STRENGTH, "0 is the input and 1 is the style. Above 1 exaggerates it.")
-
-
-def stroke() -> Any:
-    return number("stroke", 1.0, 0, MAX_STROKE, "Stroke size, from 0.1. 0 paints at the picture's own pixels.")
-
-
-def keep_colour() -> Any:
-    return switch("keep_colour", "Take the style's texture, but keep the picture's own hues.")
+def control(name: str) -> Any:
+    """The widget for a field of `Controls`."""
+    control = CONTROLS[name]
+    if name == "method":
+        return io.Combo.Input(name, ["auto", *METHODS], tooltip=control.help, optional=True)
+    if control.low is None or control.high is None:
+        return switch(name, control.help)
+    return number(name, control.default, 0 if control.or_zero else control.low, control.high, control.help)
 
 
 def look() -> list[Any]:
     """What `styles.stylizer_for` takes, after the model."""
     return [
         io.MultiType.Input("style", [io.Image, STYLES], tooltip="A picture, or the output of Add Style or Load Style."),
-        io.Combo.Input(
-            "method", ["auto", *METHODS], tooltip="auto is the one the model was trained for.", optional=True
-        ),
-        strength(),
-        stroke(),
-        keep_colour(),
+        *map(control, ("method", "strength", "stroke", "keep_colour")),
         io.Mask.Input("mask", tooltip="1 is painted and 0 is left exactly as it is. Any size.", optional=True),
     ]
 
 
-def steadying() -> list[Any]:
-    return [
-        number("steadiness", ClipOptions.steadiness, 0, 1, "0 styles each frame alone, and 1 is the calmest."),
-        switch("morph", "Change from each style to the next over the clip, in place of blending them."),
-    ]
+def with_other_controls(inputs: list[Any]) -> list[Any]:
+    """Saved workflows hold their widgets' values by position, so a new control's widget goes last."""
+    placed = {"weights", *(each.id for each in inputs)}  # Add Style has the weights.
+    return [*inputs, *(control(name) for name in CONTROLS if name not in placed)]

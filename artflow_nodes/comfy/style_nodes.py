@@ -59,7 +59,7 @@ class SaveStyle(io.ComfyNode):
 
     @classmethod
     def execute(cls, pfn: host.HostedModel, image: Tensor) -> Any:
-        style = StyleChoice(host.from_host(image), 1, None).style(pfn.ready(), native=False)
+        style = StyleChoice(host.from_host(image), 1, None).style(pfn.ready())
         style.save(host.new_output(host.SAVED_STYLES, "style", STYLE_SUFFIX))
         return io.NodeOutput()
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,10 +23,10 @@ class StyleChoice:
     weight: float
     mask: Tensor | None
 
-    def style(self, pfn: Model, native: bool) -> Style:
+    def style(self, pfn: Model) -> Style:
         if isinstance(self.source, Path):
             return Style.load(pfn, self.source)
-        return Style.pooled(Style.of_each(pfn, self.source, native))
+        return Style.pooled(Style.of_each(pfn, self.source))
 
 
 def _regions(own: list[Tensor | None], overall: Tensor | None) -> list[Tensor]:
@@ -44,11 +45,9 @@ def stylizer_for(
     pfn: Model,
     style: Tensor | tuple[StyleChoice, ...],
     method: str = "auto",
-    strength: float = 1.0,
-    stroke: float = 1.0,
-    keep_colour: bool = False,
     mask: Tensor | None = None,
     for_clip: bool = False,
+    **controls: Any,
 ) -> tuple[Stylizer, list[Tensor]]:
     """With its masks. For a clip a batch of style pictures is so many styles, as frames do not pair with them."""
     if isinstance(style, Tensor) and for_clip:
@@ -57,8 +56,13 @@ def stylizer_for(
     if isinstance(style, Tensor):
         sources, weights, own = [from_host(style)], None, []
     else:
-        sources = [choice.style(pfn, not stroke) for choice in style]
+        sources = [choice.style(pfn) for choice in style]
         weights, own = [choice.weight for choice in style], [choice.mask for choice in style]
+    if not for_clip:
+        controls.pop("morph", None)
+    elif controls.get("morph"):
+        # A morph has its own weights, and nothing to do with one style.
+        weights, controls["morph"] = None, len(sources) > 1
     chosen = None if method == "auto" else method
-    stylizer = Stylizer(pfn, sources, chosen, strength, weights=weights, stroke=stroke, keep_colour=keep_colour)
+    stylizer = Stylizer(pfn, sources, chosen, weights=weights, **controls)
     return stylizer, _regions(own, real_mask(mask))

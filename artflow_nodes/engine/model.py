@@ -2,12 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from ..disk import DEFAULT_MODEL
+from ..disk import DEFAULT_MODEL, shipped_models
 from ..errors import ArtFlowError, blaming
 from ..flow.checkpoint import Checkpoint, load_checkpoint
 from ..pictures import Size, checked, size_of, to_float
@@ -25,12 +26,18 @@ class Latent:
     model: str
 
 
+@cache
+def shipped_name(identity: str) -> str | None:
+    """The name of the shipped model that has this identity."""
+    return next((name for name in shipped_models() if load_checkpoint(name).identity == identity), None)
+
+
 class Model(nn.Module):
     """A PFN, frozen. `engine` styles; `exact` serves round trips, in float32 unless a precision was named."""
 
-    def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str) -> None:
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str, name: str) -> None:
         super().__init__()
-        self.identity, self.method = checkpoint.identity, checkpoint.method
+        self.identity, self.method, self.name = checkpoint.identity, checkpoint.method, name
         dtype = choose_precision(precision, device)
         if device.type == "cuda" and os.environ.get("ARTFLOW_FUSED") == "1":
             from .graphed import GraphedEngine
@@ -43,17 +50,32 @@ class Model(nn.Module):
 
     def require_own(self, identity: str, subject: object) -> None:
         if identity != self.identity:
-            raise ArtFlowError(f"{subject} was made with another model ({identity[:8]}, not {self.identity[:8]})")
+            theirs = shipped_name(identity) or "one that is not shipped"
+            raise ArtFlowError(f"{subject} was made with another model ({theirs}, not {self.name})")
+
+    @property
+    def pixel_device(self) -> torch.device:
+        """Where pictures are resized and finished. MPS lacks some of those operations, so it only runs networks."""
+        place = self.engine.place
+        return place if place.type == "cuda" else torch.device("cpu")
 
     def project(self, image: Tensor) -> Latent:
-        """`image` is (N, 3 or 4, H, W), in 0..1 or uint8."""
+        """The latent of (N, 3 or 4, H, W) pictures, in 0..1 or uint8. Nothing is lost.
+
+        >>> pfn, picture = load_pfn("fast"), torch.rand(1, 3, 30, 41)
+        >>> latent = pfn.project(picture)
+        >>> tuple(latent.values.shape)
+        (1, 48, 8, 11)
+        >>> torch.allclose(pfn.reverse(latent).cpu(), picture, atol=1e-3)
+        True
+        """
         image = checked(image)
         alpha = to_float(image[:, 3:]).clone() if image.shape[1] == 4 else None
         values = self.exact.within_memory(lambda: self.exact.project(image[:, :3]))
         return Latent(values, size_of(image), alpha, self.identity)
 
     def reverse(self, latent: Latent) -> Tensor:
-        """float32 on the model's device, not clamped."""
+        """The pictures of a latent, in float32 on the model's device, not clamped. `project` has an example."""
         self.require_own(latent.model, "the latent")
         engine, (height, width) = self.exact, latent.size
         padded = engine.within_memory(
@@ -64,7 +86,11 @@ class Model(nn.Module):
 
 
 def load_pfn(model: str | Path = DEFAULT_MODEL, device: str | torch.device = "auto", precision: str = "auto") -> Model:
-    """`model` is "fast", "rich" or a file. `precision` is "auto", "fp32", "fp16" or "bf16"."""
+    """Load a shipped model by its name, or a model file. `precision` is "auto", "fp32", "fp16" or "bf16".
+
+    >>> load_pfn("rich", device="cpu").method
+    'decorator'
+    """
     place = choose_device(device)
     with blaming(model, "has a layer that cannot be inverted", torch.linalg.LinAlgError):
-        return Model(load_checkpoint(model), place, precision).to(place)
+        return Model(load_checkpoint(model), place, precision, Path(model).stem).to(place)

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from torch import Tensor
 
+from ..controls import Controls
 from ..disk import DEFAULT_MODEL, pictures_at, resolve_model, stamp
 from ..engine.model import Model, load_pfn
 from ..errors import ArtFlowError
 from ..pictures import read_mask, read_picture
-from ..styling.edits import Blend, Direction
-from ..styling.painter import Edit
-from ..styling.stylizer import Stylizer, check_mask_count
+from ..styling import Blend, Direction, Edit, Stylizer
 
 
 @dataclass(frozen=True)
@@ -22,11 +21,7 @@ class Look:
     styles: tuple[Path, ...]
     model: str = DEFAULT_MODEL
     precision: str = "auto"
-    method: str | None = None
-    strength: float = 1.0
-    weights: tuple[float, ...] | None = None
-    stroke: float = 1.0
-    keep_colour: bool = False
+    controls: Controls = Controls()  # noqa: RUF009
     masks: tuple[Path, ...] = ()
     blend: Path | None = None
     blend_amount: float = 0.5
@@ -38,7 +33,7 @@ class Look:
     def __post_init__(self) -> None:
         if (self.toward is None) != (self.away is None):
             raise ArtFlowError("--toward and --away go together")
-        check_mask_count(len(self.masks), len(self.styles))
+        self.controls.check_counts(len(self.styles), len(self.masks))
 
     def inputs(self) -> list[Path]:
         named = [*self.styles, *self.masks, self.blend, self.toward, self.away]
@@ -74,7 +69,4 @@ def _stylizer(look: Look, device: str, _: str) -> Stylizer:
     if look.toward and look.away:
         toward, away = (map(read_picture, pictures_at(path)) for path in (look.toward, look.away))
         edits.append(Direction(toward, away, look.direction_amount, look.aligned))
-    return Stylizer(
-        pfn, look.styles, look.method, look.strength,
-        weights=look.weights, stroke=look.stroke, keep_colour=look.keep_colour, edits=edits,
-    )  # fmt: skip
+    return Stylizer(pfn, look.styles, edits=edits, **asdict(look.controls))

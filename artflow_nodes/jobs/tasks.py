@@ -9,7 +9,7 @@ from ..controls import ClipOptions
 from ..disk import CLIP_SUFFIXES, WRITABLE_CLIPS
 from ..errors import ArtFlowError, describe
 from ..pictures import decode_picture, is_animated, is_animation, open_picture, picture_format, write_picture
-from ..styling.undo import make_key, require_png
+from ..styling import make_key, require_png
 from .look import Look
 
 # The video package's `stylize_file`, which this package must not import.
@@ -75,7 +75,8 @@ class PictureJob:
         stylizer, original = self.task.look.stylizer(self.device), self.pixels
         self.pixels = stylizer(original, self.task.look.still_masks())
         if self.task.restorable:
-            self.key = make_key(stylizer.pfn, original, self.pixels, stylizer.transfer.method, stylizer.stroke)
+            controls = stylizer.controls
+            self.key = make_key(stylizer.pfn, original, self.pixels, controls.method, controls.stroke)
 
     def write(self) -> None:
         write_picture(self.task.output, self.pixels, self.key)

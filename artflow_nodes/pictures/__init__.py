@@ -20,6 +20,7 @@ from .files import (
     write_pages,
     write_picture,
 )
+from .filters import box_blur, halved, local_slope, spread
 from .hdr import HLG, PQ, tone_mapped
 from .picture import Header, Picture
 from .resample import Enlargement, Size, cover, resize, row_spans, size_of

@@ -1,10 +1,27 @@
 """Pixels in memory: (N, C, H, W), either uint8 or floating point in 0..1."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from ..disk import check_size
 from ..errors import ArtFlowError
+
+# Values may stray this far outside 0..1, as they do after resampling, decoding or a change of gamut.
+_MOST_OVERSHOOT = 3.0
+
+
+def _check_values(image: Tensor) -> None:
+    # In the order of its memory, which is several times faster.
+    values = image.permute(0, 2, 3, 1) if image.stride(1) == 1 else image
+    lowest, highest = torch.stack(torch.aminmax(values.detach())).tolist()
+    if not math.isfinite(lowest + highest):
+        raise ArtFlowError("the picture holds values that are not finite")
+    if lowest < -_MOST_OVERSHOOT or highest > 1 + _MOST_OVERSHOOT:
+        raise ArtFlowError(
+            f"a floating-point picture must be in 0..1, not {lowest:g}..{highest:g}; divide it by 255, or make it uint8"
+        )
 
 
 def checked(image: Tensor) -> Tensor:
@@ -15,8 +32,8 @@ def checked(image: Tensor) -> Tensor:
     if image.dtype != torch.uint8 and not image.is_floating_point():
         raise ArtFlowError(f"a picture must be floating point or uint8, not {image.dtype}")
     check_size("the picture", image.shape[3], image.shape[2])
-    if image.is_floating_point() and not image.sum(dtype=torch.float32).isfinite():
-        raise ArtFlowError("the picture holds values that are not finite")
+    if image.is_floating_point():
+        _check_values(image)
     return image.detach().expand(-1, max(3, image.shape[1]), -1, -1)
 
 

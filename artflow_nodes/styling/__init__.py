@@ -1,6 +1,9 @@
 """Styling a picture: the Stylizer, styles, the canvas, edits and undo."""
 
+from .canvas import Canvas, working_size
 from .edits import Blend, Direction
+from .painter import Edit, canvas_for, checked_masks, paint, repaint
 from .style import Style
-from .stylizer import Stylizer
-from .undo import restore, save_restorable
+from .style_file import model_named_by
+from .stylizer import Stylizer, Transfer
+from .undo import make_key, require_png, restore, save_restorable

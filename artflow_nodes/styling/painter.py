@@ -1,53 +1,47 @@
-"""Picture in, picture out: project, edit the latent, reverse."""
+"""The one road: a picture goes on a canvas, edits change its scene in turn, and the canvas finishes it."""
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from ..controls import Controls
 from ..engine.model import Model
 from ..errors import ArtFlowError
-from ..pictures import Size, checked, resize, size_of, take, to_float
-from ..transfer.moments import Moments
-from .canvas import Canvas, check_stroke, working_size
+from ..pictures import Size, checked, size_of, take
+from ..transfer import Scene
+from .canvas import Canvas, working_size
 
 Masks = Tensor | Sequence[Tensor] | None
-# Takes a region's number and its moments. Video passes one that remembers earlier frames.
-Smoother = Callable[[int, Moments], Moments]
 # Larger pictures stay on the CPU, and only strips of them visit the device.
 _MOST_PIXELS_MOVED = 36_000_000
 
 
-@dataclass(frozen=True)
-class Scene:
-    """What an edit knows besides the latent. `colours`, `weights` (alpha) and `regions` (masks) are at its size."""
+class Edit(ABC):
+    """A change to a scene.
 
-    pfn: Model
-    size: Size
-    span: range
-    colours: Tensor
-    weights: Tensor | None
-    regions: list[Tensor]
-    smooth: Smoother
+    count: how many different results it gives for one picture.
+    idle: it changes nothing.
+    most_pixels: the largest scene that it takes.
+    """
 
-
-class Edit:
-    """A change to a latent."""
-
-    # How many different results it gives for one picture.
     count = 1
     idle = False
+    most_pixels = math.inf
 
-    def __call__(self, latent: Tensor, scene: Scene) -> None:
-        """In place."""
-        raise NotImplementedError
+    @abstractmethod
+    def __call__(self, scene: Scene) -> None: ...
 
 
 def checked_masks(masks: Masks) -> list[Tensor]:
     """Each as (N, 1, H, W)."""
     results = []
     for mask in [] if masks is None else [masks] if isinstance(masks, Tensor) else masks:
+        if not isinstance(mask, Tensor):
+            raise ArtFlowError(f"a mask must be a tensor, not {type(mask).__name__}")
         if not 2 <= mask.ndim <= 4 or not mask.numel() or (mask.ndim == 4 and mask.shape[1] != 1):
             raise ArtFlowError(f"a mask must be (H, W), (N, H, W) or (N, 1, H, W), not {tuple(mask.shape)}")
         mask = mask.detach().reshape(-1, 1, *mask.shape[-2:])
@@ -55,78 +49,61 @@ def checked_masks(masks: Masks) -> list[Tensor]:
     return results
 
 
-def _unsmoothed(_: int, moments: Moments) -> Moments:
-    return moments
+def _size_for(image: Tensor, edits: Sequence[Edit], controls: Controls) -> Size:
+    return working_size(size_of(image), controls.stroke, min((edit.most_pixels for edit in edits), default=math.inf))
 
 
-class Painter:
-    def __init__(self, pfn: Model, edits: Sequence[Edit], stroke: float = 1.0, keep_colour: bool = False) -> None:
-        check_stroke(stroke)
-        self.pfn, self.edits, self.stroke, self.keep_colour = pfn, list(edits), stroke, keep_colour
+def canvas_for(pfn: Model, image: Tensor, masks: Sequence[Tensor], edits: Sequence[Edit], controls: Controls) -> Canvas:
+    """For one picture, on the device that resizes and finishes it."""
+    fits = image[0, 0].numel() <= _MOST_PIXELS_MOVED * pfn.engine.memory_share
+    return Canvas(image.to(pfn.pixel_device if fits else "cpu"), _size_for(image, edits, controls), masks)
 
-    @property
-    def idle(self) -> bool:
-        return all(edit.idle for edit in self.edits)
 
-    @property
-    def pixel_device(self) -> torch.device:
-        """Where pictures are resized and finished. MPS lacks some of those operations, so it only runs the network."""
-        place = self.pfn.engine.place
-        return place if place.type == "cuda" else torch.device("cpu")
+def paint(scenes: Sequence[Scene], edits: Sequence[Edit]) -> None:
+    """The scenes are of one size."""
+    if len(scenes) > 1:
+        Scene.project_together(scenes)
+    for scene in scenes:
+        for edit in edits:
+            if not edit.idle:
+                edit(scene)
+    Scene.reverse_together(scenes)
 
-    def canvas(self, image: Tensor, masks: Sequence[Tensor] = ()) -> Canvas:
-        fits = image[:, 0].numel() <= _MOST_PIXELS_MOVED * self.pfn.engine.memory_share
-        image = image.to(self.pixel_device if fits else "cpu")
-        return Canvas(image, working_size(size_of(image), self.stroke), masks)
 
-    def latent(self, canvas: Canvas, first: int = 0, smooth: Smoother = _unsmoothed) -> tuple[Tensor, Scene]:
-        """After the edits. `first` is the place of the canvas's first picture in its batch."""
-        latent = self.pfn.engine.project(canvas.small)
+def repaint(
+    pfn: Model,
+    image: Tensor,
+    edits: Sequence[Edit],
+    controls: Controls,
+    masks: Sequence[Tensor] = (),
+    progress: Callable[[int, int], None] | None = None,
+) -> Tensor:
+    """A batch after `edits`. Of batches that differ in length, the shorter repeats its last."""
+    image = checked(image)
+    count = max(len(image), *map(len, masks), *(edit.count for edit in edits), 1)
+    if all(edit.idle for edit in edits):
+        return take(image, range(count)).clone()
+    dtype = torch.uint8 if image.dtype == torch.uint8 else torch.float32
+    result = torch.empty(count, *image.shape[1:], dtype=dtype, device=image.device, memory_format=torch.channels_last)
+    pixels_each = max(math.prod(_size_for(image, edits, controls)), math.prod(size_of(image)))
 
-        def shrunk(plane: Tensor) -> Tensor:
-            return to_float(resize(plane, size_of(latent))).to(latent.device)
+    def canvas_of(number: int) -> Canvas:
+        span = range(number, number + 1)
+        return canvas_for(pfn, take(image, span), [take(mask, span) for mask in masks], edits, controls)
 
-        weights = None if canvas.alpha is None else shrunk(canvas.alpha)
-        span = range(first, first + len(latent))
-        stride = self.pfn.engine.stride
-        colours = to_float(canvas.small[:, :, ::stride, ::stride].to(latent.device, copy=True))
-        scene = Scene(self.pfn, size_of(canvas.small), span, colours, weights, list(map(shrunk, canvas.masks)), smooth)
-        for edit in self.edits:
-            edit(latent, scene)
-        return latent, scene
+    def repaint_from(first: int) -> int:
+        """As many pictures as the network takes at once. Gives the number of the next."""
+        numbers = range(first, min(count, first + max(1, pfn.engine.strip_pixels // pixels_each)))
+        canvases = [canvas_of(number) for number in numbers]
+        scenes = [canvas.scene(pfn, number) for number, canvas in zip(numbers, canvases, strict=True)]
+        paint(scenes, edits)
+        for number, canvas, scene in zip(numbers, canvases, scenes, strict=True):
+            canvas.finish(scene, controls.keep_colour, out=result[number, None])
+        return numbers.stop
 
-    def paint(self, canvas: Canvas, first: int = 0, smooth: Smoother = _unsmoothed) -> Tensor:
-        """At the canvas's working size."""
-        engine, (height, width) = self.pfn.engine, size_of(canvas.small)
-        padded = engine.reverse_in_place(self.latent(canvas, first, smooth)[0])
-        return padded[:, :, :height, :width]
-
-    def __call__(self, image: Tensor, mask: Masks = None, progress: Callable[[int, int], None] | None = None) -> Tensor:
-        """`image` is (N, 3 or 4, H, W), in 0..1 or uint8, and the result is like it.
-
-        `mask` is one mask, or one for each style. Of batches that differ in length, the shorter repeats its last.
-        """
-        image, masks = checked(image), checked_masks(mask)
-        count = max(len(image), *map(len, masks), *(edit.count for edit in self.edits), 1)
-        if self.idle:
-            return take(image, range(count)).clone()
-        engine, (height, width) = self.pfn.engine, working_size(size_of(image), self.stroke)
-
-        def chunk_from(first: int) -> Tensor:
-            fitting = engine.strip_pixels // max(height * width, image[0, 0].numel())
-            span = range(first, min(count, first + max(1, fitting)))
-            canvas = self.canvas(take(image, span), [take(each, span) for each in masks])
-            return canvas.finish(self.paint(canvas, first), self.keep_colour).to(image.device)
-
-        done, result = 0, None
-        while done < count:
-            chunk = engine.within_memory(lambda: chunk_from(done))  # noqa: B023
-            if result is None:
-                shape = (count, *chunk.shape[2:], chunk.shape[1])
-                result = chunk if len(chunk) == count else chunk.new_empty(shape).permute(0, 3, 1, 2)
-            result[done : done + len(chunk)] = chunk
-            done += len(chunk)
-            if progress:
-                progress(done, count)
-        assert result is not None
-        return result
+    done = 0
+    while done < count:
+        done = pfn.engine.within_memory(partial(repaint_from, done))
+        if progress:
+            progress(done, count)
+    return result

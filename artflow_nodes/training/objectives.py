@@ -102,7 +102,7 @@ class Transfer(Objective):
         content, style, moved, maps = Moments.of(contents), Moments.of(styles), [], []
         for k in range(len(content)):
             method = self._method(k, first)
-            target = Target(style[k : k + 1], method.replace("decorator", "wct"))
+            target = Target(style[k : k + 1], diagonal=method == "adain")
             maps.append(target.map_from(content[k : k + 1]))
             latent = maps[k](contents[k, None])
             moved.append(decorate(latent, target, styles[k, None]) if method == "decorator" else latent)

@@ -1,7 +1,4 @@
-"""AdaIN and WCT (ArtFlow, section 4.3) as one affine map: z' = S^(1/2) C^(-1/2) (z - c) + s.
-
-c and C are the content's mean and covariance, s and S the style's. AdaIN uses only the diagonals.
-"""
+"""Affine maps of latents, and the one that gives a picture a style's moments."""
 
 from __future__ import annotations
 
@@ -11,8 +8,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..controls import AFFINE_METHODS
-from ..errors import require_choice
 from .moments import Moments
 from .spectral import floored_power
 
@@ -58,26 +53,46 @@ def _total_variance(moments: Moments) -> Tensor:
 
 
 class Target:
-    """A style's moments with their square roots, which are found once for any number of pictures."""
+    """A style's moments, mu_s and Sigma_s, with the square roots that serve any number of pictures.
 
-    def __init__(self, style: Moments, method: str) -> None:
-        require_choice("method", method, AFFINE_METHODS)
-        self.method, self.mean = method, style.mean
-        covariance = self._used_part(style)
+    If `diagonal`, covariances between channels are ignored, which makes WCT into AdaIN.
+
+    >>> content, style = torch.randn(1, 3, 20, 20), 2 * torch.randn(1, 3, 20, 20) + 1
+    >>> moved = Target(Moments.of(style)).map_from(Moments.of(content))(content)
+    >>> torch.allclose(Moments.of(moved).covariance, Moments.of(style).covariance, atol=1e-3)
+    True
+    """
+
+    def __init__(self, style: Moments, diagonal: bool = False) -> None:
+        self.diagonal, self.mean = diagonal, style.mean
+        covariance = self._covariance(style)
         self.variance = _total_variance(style).clamp_min(_LEAST_VARIANCE)
         self.root = floored_power(covariance, 0.5, _LEAST_VARIANCE)
         self.inverse_root = floored_power(covariance, -0.5, _LEAST_VARIANCE)
 
-    def _used_part(self, moments: Moments) -> Tensor:
-        if self.method == "adain":
+    def _covariance(self, moments: Moments) -> Tensor:
+        if self.diagonal:
             return torch.diag_embed(moments.covariance.diagonal(dim1=1, dim2=2) + _LEAST_VARIANCE)
         return moments.covariance
 
-    def map_from(self, content: Moments) -> AffineMap:
-        """The map that gives `content` these moments, with less gain the flatter it is, lest noise swell."""
+    def _most_gain(self, content: Moments) -> Tensor:
+        """How much any one direction may be amplified.
+
+        A faint picture is mostly noise, which full whitening would turn into texture. So the bound falls to 1 as
+        the picture's contrast falls below `_FAINT` times the style's.
+        """
         contrast = (_total_variance(content).clamp_min(0) / self.variance).sqrt()
-        max_gain = (1 + (contrast / _FAINT) ** 4).clamp_max(_MAX_GAIN)
-        relative = self.inverse_root @ self._used_part(content) @ self.inverse_root
-        bounded = self.root @ floored_power(relative, 1, max_gain**-2) @ self.root
-        matrix = self.root @ floored_power(bounded, -0.5, _LEAST_VARIANCE)
-        return AffineMap.about(matrix, content.mean, self.mean)
+        return (1 + (contrast / _FAINT) ** 4).clamp_max(_MAX_GAIN)
+
+    def _bounded_covariance(self, content: Moments) -> Tensor:
+        """Sigma_c, raised in each direction in which it would need more than the most gain to reach Sigma_s."""
+        # Once the style is whitened, a direction with variance v needs a gain of v^(-1/2).
+        relative = self.inverse_root @ self._covariance(content) @ self.inverse_root
+        raised = floored_power(relative, 1, floor=self._most_gain(content) ** -2)
+        return self.root @ raised @ self.root
+
+    def map_from(self, content: Moments) -> AffineMap:
+        """z' = Sigma_s^(1/2) Sigma_c^(-1/2) (z - mu_c) + mu_s, where `content` gives mu_c and Sigma_c."""
+        whitening = floored_power(self._bounded_covariance(content), -0.5, _LEAST_VARIANCE)
+        colouring = self.root
+        return AffineMap.about(colouring @ whitening, content.mean, self.mean)

@@ -10,6 +10,9 @@ from torch import Tensor
 
 # Products are summed in float32 over this many positions, and in float64 from there on.
 _CHUNK = 1 << 15
+# The rough mean is of about this many positions: a prime, so that they do not fall in one column.
+_SAMPLED = 251
+PARTS = ("count", "mean", "covariance")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Moments:
         """From (N, C, H, W) values and optional (N or 1, 1, H, W) weights."""
         flat = values.flatten(2).mT
         # Working around a rough mean keeps float32 from cancelling.
-        origin = flat[:, :: max(1, flat.shape[1] // 251)].mean(1, keepdim=True).detach()
+        origin = flat[:, :: max(1, flat.shape[1] // _SAMPLED)].mean(1, keepdim=True).detach()
         counts, sums, products = [], [], []
         for start in range(0, flat.shape[1], _CHUNK):
             weighted = centred = flat[:, start : start + _CHUNK] - origin
@@ -46,6 +49,16 @@ class Moments:
     @classmethod
     def cat(cls, parts: Sequence[Moments]) -> Moments:
         return cls(*(torch.cat(column) for column in zip(*(part.tensors() for part in parts), strict=True)))
+
+    @classmethod
+    def from_named(cls, tensors: dict[str, Tensor], name: str) -> Moments | None:
+        """The moments that `named` put among these tensors, if it did."""
+        if f"{name} count" not in tensors:
+            return None
+        return cls(*(tensors[f"{name} {part}"].cpu() for part in PARTS))
+
+    def named(self, name: str) -> dict[str, Tensor]:
+        return {f"{name} {part}": getattr(self, part) for part in PARTS}
 
     def tensors(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.count, self.mean, self.covariance

@@ -48,22 +48,27 @@ def guide_of(small: Tensor) -> Tensor:
     return resize(small, (max(_LEAST_SIDE, small.shape[2] // step), max(_LEAST_SIDE, small.shape[3] // step)))
 
 
+def _flow(now: Tensor, before: Tensor) -> Tensor:
+    cv2 = _opencv()
+    solver = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    solver.setFinestScale(1)
+    greys = [np.ascontiguousarray(to_bytes(luma(guide))[0, 0].cpu().numpy()) for guide in (now, before)]
+    pixels = torch.from_numpy(solver.calc(*greys, None)).permute(2, 0, 1)[None].contiguous()
+    return (pixels * torch.tensor([2 / now.shape[3], 2 / now.shape[2]])[:, None, None]).to(now.device)
+
+
 class Motion:
-    def __init__(self) -> None:
-        cv2 = _opencv()
-        self.solver = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-        self.solver.setFinestScale(1)
+    """How one guide moved to become the next. `flow` and `trust` are as `transfer.Past` describes them."""
 
-    def _flow(self, now: Tensor, before: Tensor) -> Tensor:
-        greys = [np.ascontiguousarray(to_bytes(luma(guide))[0, 0].cpu().numpy()) for guide in (now, before)]
-        pixels = torch.from_numpy(self.solver.calc(*greys, None)).permute(2, 0, 1)[None].contiguous()
-        return (pixels * torch.tensor([2 / now.shape[3], 2 / now.shape[2]])[:, None, None]).to(now.device)
+    def __init__(self, guide: Tensor, last_guide: Tensor) -> None:
+        self.flow = _flow(guide, last_guide)
+        difference = (_pulled(last_guide, self.flow, "bilinear") - guide).abs_().amax(1, keepdim=True)
+        self.doubt = F.avg_pool2d(difference, 3, 1, 1).div_(_MISMATCH).square_()
+        self.trust = self.doubt.square().neg_().exp_()
 
-    def carry(self, change: Tensor, guide: Tensor, last_change: Tensor, last_guide: Tensor, share: float) -> Tensor:
-        flow = self._flow(guide, last_guide)
-        difference = (_pulled(last_guide, flow, "bilinear") - guide).abs_().amax(1, keepdim=True)
-        lag = _pulled(last_change, flow, "bicubic").sub_(change)
+    def carry(self, change: Tensor, last_change: Tensor, share: float) -> Tensor:
+        lag = _pulled(last_change, self.flow, "bicubic").sub_(change)
         # Shimmer is fine-grained. A broad difference is the halo of something that has moved on.
         broad = F.avg_pool2d(lag, _BROAD, ceil_mode=True).abs_().amax(1, keepdim=True).div_(_HALO).square_()
-        doubt = F.avg_pool2d(difference, 3, 1, 1).div_(_MISMATCH).square_().add_(resize(broad, size_of(guide)))
+        doubt = self.doubt + resize(broad, size_of(self.doubt))
         return change.addcmul_(lag, resize(doubt.square_().neg_().exp_().mul_(share), size_of(change)))
