@@ -1,6 +1,18 @@
 """Files: safe writing, suffixes, limits and shipped models. `stored` needs torch, so it is imported by name."""
 
-from .files import check_outputs, identity, natural_order, replacing, require_file, stamp, walk, whole_file, write_text
+from .files import (
+    check_outputs,
+    identity,
+    natural_order,
+    publish,
+    replacing,
+    require_file,
+    stamp,
+    walk,
+    whole_file,
+    write_text,
+)
+from .guards import Watch, locked, short_name
 from .limits import MAX_FRAME_PIXELS, MAX_PARAMETERS, MAX_PIXELS, MAX_STYLE_BYTES, check_size
 from .shipped import DEFAULT_MODEL, WEIGHTS, resolve_model, shipped_models
 from .suffixes import CLIP_SUFFIXES, STYLE_SUFFIX, WRITABLE_CLIPS, WRITABLE_PICTURES, is_picture, pictures_at

@@ -21,9 +21,11 @@ def require_file(path: Path) -> None:
             raise ArtFlowError(f"{path}: the file is empty")
 
 
-def identity(path: Path) -> tuple[int, int]:
+def identity(path: Path) -> tuple[int, int] | str:
     """The same for every name and link that leads to one file."""
     status = path.stat()
+    if not status.st_ino:  # Some network drives do not number their files.
+        return os.path.normcase(os.path.realpath(path))
     return status.st_dev, status.st_ino
 
 
@@ -38,14 +40,21 @@ def check_outputs(paths: Iterable[Path], inputs: Iterable[Path], overwrite: bool
             raise ArtFlowError(f"{path}: already exists; pass --overwrite to replace it")
 
 
+def publish(finished: Path, path: Path, overwrite: bool) -> None:
+    """Gives a finished file its name. The name was free when the work began, but may have been taken since."""
+    if not overwrite and os.path.lexists(path):
+        raise ArtFlowError(f"{path}: appeared during the run, and is kept; pass --overwrite to replace it")
+    finished.replace(path)
+
+
 @contextmanager
-def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+def replacing(path: Path, scratch: Path | None = None, overwrite: bool = True) -> Iterator[Path]:
     """Yields a hidden name beside `path` or in `scratch`, which becomes `path` if the block ends well."""
     partial = (scratch or path.parent).absolute() / f".artflow-{secrets.token_hex(6)}{path.suffix}"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield partial
-        partial.replace(path)
+        publish(partial, path, overwrite)
     finally:
         partial.unlink(missing_ok=True)
 
