@@ -117,7 +117,7 @@ def png_claiming(width, height):
     ("data", "cause"),
     [
         (b"", "empty"),
-        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not a picture"),
+        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "PostScript is not supported"),
         (png_claiming(64, 64), "cannot be read"),
         (png_claiming(20_000, 20_000), "over the limit"),
         (png_claiming(60_000, 60_000), "over the limit"),

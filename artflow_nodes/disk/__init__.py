@@ -13,6 +13,14 @@ from .files import (
     write_text,
 )
 from .guards import Watch, locked, short_name
-from .limits import MAX_FRAME_PIXELS, MAX_PARAMETERS, MAX_PIXELS, MAX_STYLE_BYTES, check_size
+from .limits import (
+    MAX_FRAME_PIXELS,
+    MAX_PARAMETERS,
+    MAX_PIXELS,
+    MAX_SAMPLE_BYTES,
+    MAX_STYLE_BYTES,
+    MAX_TEXT_BYTES,
+    check_size,
+)
 from .shipped import DEFAULT_MODEL, WEIGHTS, resolve_model, shipped_models
 from .suffixes import CLIP_SUFFIXES, STYLE_SUFFIX, WRITABLE_CLIPS, WRITABLE_PICTURES, is_picture, pictures_at

@@ -7,7 +7,8 @@ from .files import walk
 WRITABLE_PICTURES = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "JPEG"),
     **dict.fromkeys((".tif", ".tiff"), "TIFF"),
-    **{".png": "PNG", ".webp": "WEBP", ".avif": "AVIF", ".bmp": "BMP", ".gif": "GIF"},
+    **dict.fromkeys((".avif", ".avifs"), "AVIF"),
+    **{".png": "PNG", ".webp": "WEBP", ".bmp": "BMP", ".gif": "GIF", ".dpx": "DPX", ".exr": "EXR"},
 }
 PICTURE_SUFFIXES = {*WRITABLE_PICTURES, ".heic", ".heif", ".hif", ".mpo", ".apng"}
 WRITABLE_CLIPS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".gif")

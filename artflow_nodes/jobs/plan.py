@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..disk import CLIP_SUFFIXES, WRITABLE_CLIPS, WRITABLE_PICTURES, is_picture, walk
 from ..errors import ArtFlowError
-from ..pictures import holds_alpha, is_animation, open_picture
+from ..pictures import lossless_suffix, read_header
 from .ledger import LEDGER_NAME
 
 
@@ -18,11 +18,10 @@ def added_suffix(source: Path, restorable: bool) -> str:
         return "" if suffix in WRITABLE_CLIPS else ".mp4"
     wanted = suffix if suffix in WRITABLE_PICTURES else ".jpg"
     # A file that cannot be opened is reported when its turn comes.
-    with suppress(ArtFlowError), open_picture(source) as image:
-        if is_animation(image):
+    with suppress(ArtFlowError):
+        if (header := read_header(source)).animated:
             return "" if suffix == ".gif" else ".gif"
-        if image.has_transparency_data and not holds_alpha(Path("a" + wanted)):
-            wanted = ".png"
+        wanted = lossless_suffix(header, suffix)
     wanted = ".png" if restorable else wanted
     return "" if wanted == suffix else wanted
 

@@ -15,7 +15,7 @@ import torch
 
 from ..disk import WRITABLE_CLIPS, identity, stamp
 from ..errors import ArtFlowError, blaming
-from ..pictures import open_picture
+from ..pictures import read_header
 from .ledger import LEDGER_NAME, Ledger
 from .look import Look
 from .tasks import Outcome, PictureJob, StylizeClip, Task, perform
@@ -28,8 +28,8 @@ _MOST_OVERLAPPED_PIXELS = 30_000_000
 def _overlaps(task: Task) -> bool:
     """Clips overlap their own stages, and huge pictures go one at a time to bound memory."""
     try:
-        with open_picture(task.source) as image:
-            return image.width * image.height <= _MOST_OVERLAPPED_PIXELS and not task.is_clip
+        header = read_header(task.source)
+        return header.width * header.height <= _MOST_OVERLAPPED_PIXELS and not task.is_clip
     except ArtFlowError:
         return False
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..controls import ClipOptions
 from ..disk import CLIP_SUFFIXES, WRITABLE_CLIPS
 from ..errors import ArtFlowError, describe
-from ..pictures import decode_picture, is_animated, is_animation, open_picture, picture_format, write_picture
+from ..pictures import is_animated, picture_format, read_picture, write_picture
 from ..styling import make_key, require_png
 from .look import Look
 
@@ -64,12 +64,11 @@ class PictureJob:
 
     def read(self) -> None:
         (require_png if self.task.restorable else picture_format)(self.task.output)
-        with open_picture(self.task.source) as image:
-            if is_animation(image):
-                self.outcome.messages.append(
-                    f"{self.task.source}: only the first frame is styled; a .gif output keeps the animation"
-                )
-            self.pixels = decode_picture(image)
+        if is_animated(self.task.source):
+            self.outcome.messages.append(
+                f"{self.task.source}: only the first frame is styled; a .gif output keeps the animation"
+            )
+        self.pixels = read_picture(self.task.source)
 
     def paint(self) -> None:
         stylizer, original = self.task.look.stylizer(self.device), self.pixels

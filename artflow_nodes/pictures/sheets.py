@@ -5,7 +5,7 @@ import math
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from .files import to_image, to_pixels
+from .colours import to_image, to_pixels
 
 
 def contact_sheet(rows: list[list[Tensor]], side: int = 384) -> Tensor:

@@ -19,6 +19,7 @@ from ..bridge import (
     is_picture,
     natural_order,
     open_picture,
+    read_header,
     read_picture,
     resize,
     size_of,
@@ -84,8 +85,7 @@ class NumberedFiles(_Pictures):
             raise ArtFlowError(f"{path}: holds no pictures")
         first = read_picture(self.paths[0])
         # A render's first frame may be opaque when later ones are not.
-        with open_picture(self.paths[0]) as image:
-            alpha = image.has_transparency_data
+        alpha = read_header(self.paths[0]).has_alpha
         super().__init__(str(path), size_of(first), alpha, _evenly(len(self.paths), fps), max_size)
 
     def _pictures(self, first: int) -> Iterator[Tensor]:
