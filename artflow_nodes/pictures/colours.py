@@ -14,8 +14,8 @@ from .hdr import HLG, PQ, tone_mapped
 from .metadata import Metadata
 from .picture import Picture
 from .profiles import LAB, SRGB, changes_colours, converted, is_wide, light_to_srgb, numbered_profile, srgb_to_light
-from .resample import resize, row_spans, size_of
-from .samples import Samples, channels_last, quantised, to_samples, to_tensor, white_of
+from .resample import resize, size_of
+from .samples import Samples, bands, channels_last, quantised, to_samples, to_tensor, white_of
 from .tensors import to_bytes, to_float
 
 # 255 times this is 65,535.
@@ -60,7 +60,7 @@ def _plain_rgb(colours: Samples, model: str) -> Samples:
 
 def _tone_mapped(colours: Samples, primaries: int, transfer: int) -> Samples:
     signal, result = to_tensor(colours), np.empty_like(colours)
-    for rows in row_spans(signal):
+    for rows in bands(colours):
         band = tone_mapped(to_float(signal[:, :, rows]), transfer, primaries != 1)
         result[rows] = quantised(channels_last(band), colours.dtype)
     return result

@@ -14,9 +14,8 @@ import numpy as np
 
 from .profiles import SRGB, converted
 from .resample import resize
-from .samples import Samples, quantised, to_samples, to_tensor, white_of
+from .samples import Samples, bands, quantised, to_samples, to_tensor, white_of
 
-_BAND_PIXELS = 1 << 20
 _LEAST_CHROMA = 1e-3
 
 
@@ -30,8 +29,11 @@ class WideGamut:
 
     @classmethod
     def of(cls, profile: bytes, original: Samples, srgb: Samples) -> "WideGamut":
-        at_limit = (srgb == 0) | (srgb == white_of(srgb))
-        return cls(profile, original, at_limit[..., 0] | at_limit[..., 1] | at_limit[..., 2])
+        clipped = np.empty(srgb.shape[:2], bool)
+        for rows in bands(srgb):
+            at_limit = (srgb[rows] == 0) | (srgb[rows] == white_of(srgb))
+            clipped[rows] = at_limit[..., 0] | at_limit[..., 1] | at_limit[..., 2]
+        return cls(profile, original, clipped)
 
     def widened(self, styled: Samples) -> Samples:
         """sRGB colours, in the profile's space."""
@@ -41,12 +43,12 @@ class WideGamut:
             original = to_samples(resize(to_tensor(original), (height, width)), deep=original.dtype != np.uint8)
             clipped = np.ones((height, width), bool)
         result = converted(styled, SRGB, self.profile)
-        step = max(1, _BAND_PIXELS // width)
-        for rows in (slice(top, top + step) for top in range(0, height, step)):
-            where = np.nonzero(clipped[rows])
-            if where[0].size:
-                regained = self._regained(original[rows][where], styled[rows][where])
-                result[rows][where] = quantised(_unit(result[rows][where]) + regained, result.dtype)
+        for rows in bands(result):
+            where = np.flatnonzero(clipped[rows])
+            if where.size:
+                before, after, plain = (each[rows].reshape(-1, 3).take(where, 0) for each in (original, styled, result))
+                mended = quantised(_unit(plain) + self._regained(before, after), result.dtype)
+                result[rows].reshape(-1, 3)[where] = mended
         return result
 
     def _regained(self, original: Samples, styled: Samples) -> Samples:

@@ -24,6 +24,7 @@ Resolution = tuple[float, float]
 
 # Keeps the EXIF and XMP blocks within the 64 kB that a JPEG has for each.
 _MOST_CHARACTERS = 4000
+_EXIF_VERSION = b"0231"
 _MOST_DPI = 65_535
 # What programs write when they have not been told a resolution.
 _PLACEHOLDER_DPI = (72, 96)
@@ -38,6 +39,10 @@ _XMP_NAMESPACES = {
     "exif": "http://ns.adobe.com/exif/1.0/",
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
 }
+_XMP_PACKET = (
+    '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
+    '<x:xmpmeta xmlns:x="adobe:ns:meta/">{}</x:xmpmeta><?xpacket end="w"?>'
+)
 _XMP_KEPT = ("dc:creator", "dc:rights", "exif:DateTimeOriginal", "photoshop:DateCreated")
 # EXIF, XMP and IPTC punctuate a date differently, and the last two may leave out the time.
 _DATE = re.compile(
@@ -55,20 +60,28 @@ class Metadata:
     copyright: str = ""
     captured: datetime | None = None
 
-    def tags(self) -> dict[int, bytes]:
-        """The texts, by their number in TIFF and EXIF."""
+    def credit_tags(self) -> dict[int, bytes]:
+        """For the main directory of TIFF and EXIF. As bytes, since libraries refuse or garble text beyond ASCII."""
         texts = {Tag.Artist: self.author, Tag.Copyright: self.copyright}
-        if self.captured:
-            stamp = self.captured.isoformat(" ", "seconds")
-            day, time, zone = stamp[:10], stamp[10:19], stamp[19:]
-            texts |= {Tag.DateTimeOriginal: day.replace("-", ":") + time, Tag.OffsetTimeOriginal: zone}
-        return {int(tag): text.encode() for tag, text in texts.items() if text}
+        return {tag.value: text.encode() for tag, text in texts.items() if text}
+
+    def capture_tags(self) -> dict[int, str | bytes]:
+        """For the camera's directory, which the main one points to."""
+        if not self.captured:
+            return {}
+        stamp = self.captured.isoformat(" ", "seconds")
+        day, time, zone = stamp[:10], stamp[10:19], stamp[19:]
+        tags: dict[int, str | bytes] = {
+            Tag.ExifVersion: _EXIF_VERSION,
+            Tag.DateTimeOriginal: day.replace("-", ":") + time,
+        }
+        return tags | {Tag.OffsetTimeOriginal: zone} if zone else tags
 
     def exif(self) -> bytes:
-        exif, tags = Image.Exif(), self.tags()
-        if dates := {tag: tags.pop(tag) for tag in (Tag.DateTimeOriginal, Tag.OffsetTimeOriginal) if tag in tags}:
-            exif[IFD.Exif] = dates
-        exif.update(tags)
+        exif = Image.Exif()
+        exif.update(self.credit_tags())
+        if self.captured:
+            exif[IFD.Exif] = self.capture_tags()
         if self.dpi:
             exif.update({Tag.XResolution: self.dpi[0], Tag.YResolution: self.dpi[1], Tag.ResolutionUnit: _INCH})
         return exif.tobytes() if exif else b""
@@ -85,7 +98,7 @@ class Metadata:
             properties += f"<photoshop:DateCreated>{self.captured.isoformat()}</photoshop:DateCreated>"
         names = " ".join(f'xmlns:{prefix}="{address}"' for prefix, address in _XMP_NAMESPACES.items())
         description = f'<rdf:RDF {names}><rdf:Description rdf:about="">{properties}</rdf:Description></rdf:RDF>'
-        return f'<x:xmpmeta xmlns:x="adobe:ns:meta/">{description}</x:xmpmeta>'.encode() if properties else b""
+        return _XMP_PACKET.format(description).encode() if properties else b""
 
 
 @dataclass(frozen=True)
@@ -164,7 +177,8 @@ def _first_date(values: Iterable[Any]) -> datetime | None:
 
 def _iptc_datasets(block: bytes) -> dict[int, list[bytes]]:
     datasets: dict[int, list[bytes]] = defaultdict(list)
-    start = 0
+    # In a PNG, the block may come in a wrapper.
+    start = max(0, block.find(bytes([_IPTC_MARKER, _IPTC_APPLICATION_RECORD])))
     while start + _IPTC_HEAD.size <= len(block) and block[start] == _IPTC_MARKER:
         _, record, number, length = _IPTC_HEAD.unpack_from(block, start)
         start += _IPTC_HEAD.size + length

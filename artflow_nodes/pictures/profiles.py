@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from PIL import Image, ImageCms
 
-from .samples import Samples
+from .samples import Samples, bands, white_of
 
 # Primaries and transfer functions, as ITU-T H.273 numbers them in AVIF, HEIC and PNG files.
 _PRIMARIES_XY = {
@@ -21,6 +21,8 @@ _D65_XY = (0.3127, 0.3290)
 _CURVE_POINTS = 1024
 
 _PILLOW_MODES = {"rgb": "RGB", "gray": "L", "cmyk": "CMYK"}
+# For grey and for 16 bits, the optimised path interpolates in a coarse table, and is up to 8 levels of 255 off.
+_EXACT = ImageCms.Flags.NOOPTIMIZE
 _CREATION_DATE = slice(24, 36)
 # A coarse grid of all 8-bit colours, on which two profiles are compared.
 _PROBE = np.array([list(product(range(0, 256, 51), repeat=3))], np.uint8)
@@ -68,24 +70,32 @@ def numbered_profile(primaries: int, transfer: int) -> bytes | None:
 
 @lru_cache(16)
 def _transform(source: bytes, target: bytes, model: str) -> ImageCms.ImageCmsTransform | None:
+    flags = _EXACT if model == "gray" else ImageCms.Flags.NONE
     try:
-        return ImageCms.buildTransform(io.BytesIO(source), io.BytesIO(target), _PILLOW_MODES[model], "RGB")
+        return ImageCms.buildTransform(io.BytesIO(source), io.BytesIO(target), _PILLOW_MODES[model], "RGB", flags=flags)
     except ImageCms.PyCMSError:
         return None
 
 
 def converted(colours: Samples, source: bytes, target: bytes = SRGB, model: str = "rgb") -> Samples:
     """uint8 or uint16 colours of a model (rgb, gray, cmyk or lab) as RGB of the same type."""
-    colours = np.ascontiguousarray(colours)
+    if model == "gray":
+        every_grey = np.arange(white_of(colours) + 1, dtype=colours.dtype)[None]
+        return _by_little_cms(every_grey, source, target, model)[0].take(colours[..., 0], 0)
+    return _by_little_cms(np.ascontiguousarray(colours), source, target, model)
+
+
+def _by_little_cms(colours: Samples, source: bytes, target: bytes, model: str) -> Samples:
     if colours.dtype == np.uint8 and model in _PILLOW_MODES and (transform := _transform(source, target, model)):
-        image = Image.frombytes(_PILLOW_MODES[model], (colours.shape[1], colours.shape[0]), colours.data)
-        return np.array(transform.apply(image))
+        result = np.empty((*colours.shape[:2], 3), np.uint8)
+        for rows in bands(colours):
+            height, width = colours[rows].shape[:2]
+            band = Image.frombytes(_PILLOW_MODES[model], (width, height), colours[rows].data)
+            result[rows] = np.asarray(transform.apply(band))
+        return result
     import imagecodecs
 
-    # The optimised 16-bit path interpolates in a coarse table, which is up to 8 levels of 255 off.
-    exact = imagecodecs.CMS.FLAGS.NOOPTIMIZE
-    colours = colours[..., 0] if model == "gray" else colours
-    return imagecodecs.cms_transform(colours, source, target, colorspace=model, outcolorspace="rgb", flags=exact)
+    return imagecodecs.cms_transform(colours, source, target, colorspace=model, outcolorspace="rgb", flags=_EXACT)
 
 
 @lru_cache(16)

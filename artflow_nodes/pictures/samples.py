@@ -1,5 +1,6 @@
 """Samples: pixels as picture libraries hold them, in an (H, W, C) array of uint8, uint16 or float32."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .resample import row_spans
 from .tensors import to_bytes, to_float
 
 Samples = NDArray[Any]
+_BAND_PIXELS = 1 << 16
+
+
+def bands(samples: Samples) -> Iterator[slice]:
+    """Rows in groups that stay in a CPU's cache."""
+    step = max(1, _BAND_PIXELS // samples.shape[1])
+    return (slice(top, top + step) for top in range(0, len(samples), step))
 
 
 def white_of(samples: Samples) -> int:
@@ -29,7 +36,7 @@ def to_samples(pixels: Tensor, deep: bool) -> Samples:
     if not deep:
         return channels_last(to_bytes(pixels))
     samples = np.empty((*pixels.shape[2:], pixels.shape[1]), np.uint16)
-    for rows in row_spans(pixels):
+    for rows in bands(samples):
         samples[rows] = quantised(channels_last(to_float(pixels[:, :, rows])), np.uint16)
     return samples
 
@@ -39,8 +46,8 @@ def channels_last(pixels: Tensor) -> Samples:
 
 
 def quantised(values: Samples, dtype: Any) -> Samples:
-    """Floating-point values as whole numbers. Those outside 0..1 are clipped."""
-    return np.rint(np.nan_to_num(values).clip(0, 1) * np.float32(np.iinfo(dtype).max)).astype(dtype)
+    """Floating-point values as whole numbers. Those outside 0..1 are clipped, and NaN is black."""
+    return np.rint(np.fmin(np.fmax(values, 0), 1) * np.float32(np.iinfo(dtype).max)).astype(dtype)
 
 
 def unpremultiplied(colours: Samples, alpha: Samples) -> Samples:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import film, heif, jpeg, pillow, png, tiff
+from . import dpx, exr, heif, jpeg, pillow, png, tiff
 from .raster import Header, Raster, Reader, Writer
 from .signatures import identify
 
@@ -30,6 +30,6 @@ FORMATS = {
     "HEIC": Format(heif.HeicReader),
     "GIF": Format(pillow.PillowReader, pillow.write_gif, profile=False),
     "BMP": Format(pillow.PillowReader, pillow.write_bmp, alpha=False, profile=False),
-    "DPX": Format(film.DpxReader, film.write_dpx, deep=True, profile=False),
-    "EXR": Format(film.ExrReader, film.write_exr, deep=True, profile=False, linear=True),
+    "DPX": Format(dpx.DpxReader, dpx.write, deep=True, profile=False),
+    "EXR": Format(exr.ExrReader, exr.write, deep=True, profile=False, linear=True),
 }

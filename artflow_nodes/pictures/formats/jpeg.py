@@ -16,7 +16,7 @@ _QUALITY = 95
 _FULL_CHROMA = 0
 _END = b"\xff\xd9"
 # Any bytes that are not a marker will do, but a decoder that waits for a restart marker must find one.
-_FILLER = b"".join(bytes(range(1, 255)) + bytes([0xFF, restart]) for restart in range(0xD0, 0xD8))
+_FILLER = b"".join(bytes(range(0xAA, 0, -1)) + bytes([0xFF, restart]) for restart in range(0xD0, 0xD8))
 _SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 _START_OF_SCAN = b"\xda"
 _COEFFICIENTS = 64

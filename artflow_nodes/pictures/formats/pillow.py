@@ -27,9 +27,15 @@ from ..samples import Samples, white_of
 from .orientation import upright_image, upright_metadata, upright_samples
 from .raster import Header, Raster, Reader, joined
 
+
+class _JpegImageFile(JpegImagePlugin.JpegImageFile):
+    def _read_dpi_from_exif(self) -> None:
+        """Pillow would refuse the file over an odd resolution tag, and make one up for a missing one."""
+
+
 # Unlike `Image.open`, these say what is wrong with a file, and never hand it to a reader that starts a program.
 _OPENERS: dict[str, Callable[[IO[bytes]], Image.Image]] = {
-    "JPEG": JpegImagePlugin.JpegImageFile,
+    "JPEG": _JpegImageFile,
     "PNG": PngImagePlugin.PngImageFile,
     "TIFF": TiffImagePlugin.TiffImageFile,
     "WEBP": WebPImagePlugin.WebPImageFile,
@@ -38,6 +44,7 @@ _OPENERS: dict[str, Callable[[IO[bytes]], Image.Image]] = {
     "BMP": BmpImagePlugin.BmpImageFile,
 }
 _MODELS = {"1": "gray", "L": "gray", "LA": "gray", "CMYK": "cmyk"}
+_EXIF_ERRORS = (SyntaxError, ValueError, TypeError, LookupError, OSError, OverflowError, struct.error)
 _IPTC_RESOURCE = 0x0404
 _WEBP_QUALITY = 95
 
@@ -69,7 +76,9 @@ class PillowReader(Reader):
     def first_frame(self) -> Raster:
         self.image.load()
         blocks = blocks_of(self.image)
-        return replace(raster_of(upright_image(self.image, blocks.orientation)), metadata=upright_metadata(blocks))
+        # Letting go of the unturned image frees its memory for the samples.
+        self.image = upright_image(self.image, blocks.orientation)
+        return replace(raster_of(self.image), metadata=upright_metadata(blocks))
 
     def described(self, samples: Samples, model: str) -> Raster:
         """Samples that another library decoded at full depth, with what Pillow knows about them."""
@@ -92,8 +101,6 @@ def raster_of(image: Image.Image) -> Raster:
 
 def blocks_of(image: Image.Image) -> Blocks:
     info = image.info
-    # Without a unit, a JPEG's density is only the shape of its pixels, and Pillow makes up a resolution.
-    made_up = image.format == "JPEG" and not info.get("jfif_unit")
     iptc = info.get("photoshop", {}).get(_IPTC_RESOURCE) if image.format == "JPEG" else _raw_profile(info, "iptc")
     xmp = info.get("xmp") or _raw_profile(info, "xmp")
     return Blocks(
@@ -101,17 +108,21 @@ def blocks_of(image: Image.Image) -> Blocks:
         xmp=xmp.encode() if isinstance(xmp, str) else xmp,
         iptc=iptc or b"",
         png_text=info,
-        dpi=None if made_up or not isinstance(info.get("dpi"), tuple) else info["dpi"],
+        dpi=info["dpi"] if isinstance(info.get("dpi"), tuple) else None,
     )
 
 
 def exif_tags(image: Image.Image) -> dict[int, Any]:
     """As many as can be read. Broken EXIF does not stop other programs from showing a picture."""
-    tags: dict[int, Any] = {}
-    with suppress(SyntaxError, ValueError, TypeError, OSError, OverflowError, struct.error):
-        exif = image.getexif()
-        tags.update(exif)
-        tags = exif.get_ifd(IFD.Exif) | tags
+    main, camera = Image.Exif(), {}
+    with suppress(*_EXIF_ERRORS):
+        main = image.getexif()
+        camera = main.get_ifd(IFD.Exif)
+    tags = dict(camera)
+    for tag in list(main):
+        # Pillow parses a value only now.
+        with suppress(*_EXIF_ERRORS):
+            tags[tag] = main[tag]
     return tags
 
 

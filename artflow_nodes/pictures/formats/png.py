@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -28,24 +29,25 @@ _COMPRESSION_LEVEL = 1
 
 class PngReader(PillowReader):
     def __init__(self, file: IO[bytes], name: str, format: str) -> None:
+        file = _without_spoilt_extras(file)
         super().__init__(file, name, format)
         self.cicp = None
-        for kind, length in takewhile(lambda chunk: chunk[0] != b"IDAT", _chunks(file)):
+        for kind, length in _chunks_before_pixels(file):
             if kind == b"IHDR":
                 self.header = replace(self.header, depth=max(8, file.read(length)[_DEPTH_IN_HEADER]))
             elif kind == b"cICP":
                 self.cicp = struct.unpack("BB", file.read(2))
 
     def first_frame(self) -> Raster:
+        # The key and the metadata may follow the pixels, and Pillow reaches them only by decoding those.
+        self.image.load()
+        keys = [chunk[1] for chunk in getattr(self.image, "private_chunks", ()) if chunk[0] == KEY_CHUNK]
         if self.header.depth > 8:
-            # Metadata may follow the pixels, and Pillow reaches it only by decoding them.
-            self.image.load()
             samples = ffmpeg.samples_of(ffmpeg.decoded(self.contents(), "png"))
             raster = self.described(samples, "gray" if samples.shape[2] < 3 else "rgb")
         else:
             raster = super().first_frame()
-        keys = (chunk[1] for chunk in getattr(self.image, "private_chunks", ()) if chunk[0] == KEY_CHUNK)
-        return replace(raster, cicp=self.cicp, restore_key=next(keys, None))
+        return replace(raster, cicp=self.cicp, restore_key=keys[0] if keys else None)
 
 
 def has_key(path: Path) -> bool:
@@ -63,6 +65,25 @@ def _chunks(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
         following = file.tell() + length + _CHECKSUM_BYTES
         yield kind, length
         file.seek(following)
+
+
+def _chunks_before_pixels(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
+    return takewhile(lambda chunk: chunk[0] != b"IDAT", _chunks(file))
+
+
+def _without_spoilt_extras(file: IO[bytes]) -> IO[bytes]:
+    """Viewers skip an optional chunk whose checksum is wrong, where Pillow refuses the whole file."""
+    size, spoilt = file.seek(0, io.SEEK_END), []
+    for kind, length in _chunks_before_pixels(file):
+        start, end = file.tell() - _CHUNK_HEAD.size, file.tell() + length + _CHECKSUM_BYTES
+        if kind[:1].islower() and end <= size:
+            checksum = zlib.crc32(file.read(length), zlib.crc32(kind))
+            spoilt += [start, end] if file.read(_CHECKSUM_BYTES) != checksum.to_bytes(_CHECKSUM_BYTES, "big") else []
+    if not spoilt:
+        return file
+    file.seek(0)
+    data = file.read()
+    return io.BytesIO(b"".join(data[a:b] for a, b in zip([0, *spoilt[1::2]], [*spoilt[::2], size], strict=True)))
 
 
 def write(path: Path, pages: Iterator[Raster], quality: int | None) -> None:

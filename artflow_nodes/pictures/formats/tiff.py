@@ -1,12 +1,16 @@
 """TIFF, by tifffile, which is imported only when one is met: ComfyUI does not bring it."""
 
 import logging
+import os
+import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from PIL import TiffImagePlugin, TiffTags
+from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from ...disk import MAX_SAMPLE_BYTES, check_size
@@ -29,6 +33,8 @@ _SENSOR_DATA = ("CFA", "LINEAR_RAW")
 _FAX_AND_JPEG = ("CCITTRLE", "CCITTFAX3", "CCITTFAX4", "CCITT_T4", "CCITT_T6", "OJPEG", "JPEG")
 _PREMULTIPLIED, _STRAIGHT = 1, 2
 _XMP_TAG = 700
+# An unused number, which sorts where the pointer to EXIF belongs.
+_EXIF_STAND_IN = IFD.Exif - 1
 _DEFLATE_LEVEL = 1
 
 # tifffile logs each oddity that it reads past. Those that matter are checked for here.
@@ -196,10 +202,14 @@ def _bytes(page: Any, code: int) -> bytes:
 def write(path: Path, pages: Iterator[Raster], quality: int | None) -> None:
     import tifffile
 
-    with tifffile.TiffWriter(path) as tiff:
+    captures = []
+    with tifffile.TiffWriter(path, byteorder="<") as tiff:
         for page in pages:
             metadata = page.metadata
-            tags: list[Any] = [(code, "s", 0, text, False) for code, text in metadata.tags().items()]
+            tags: list[Any] = [(code, "s", 0, text, False) for code, text in metadata.credit_tags().items()]
+            if metadata.captured:
+                captures.append(metadata.capture_tags())
+                tags.append((_EXIF_STAND_IN, "I", 1, 0, False))
             if xmp := metadata.xmp():
                 tags.append((_XMP_TAG, "B", len(xmp), xmp, False))
             tiff.write(
@@ -216,3 +226,23 @@ def write(path: Path, pages: Iterator[Raster], quality: int | None) -> None:
                 software=False,
                 metadata=None,
             )
+    if captures:
+        _append_exif(path, captures)
+
+
+def _append_exif(path: Path, captures: list[dict[int, str | bytes]]) -> None:
+    """tifffile writes no EXIF directories. Pillow makes them, and each stand-in tag becomes the pointer to one."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as tiff:
+        places = [tag.offset for page in tiff.pages if (tag := page.tags.get(_EXIF_STAND_IN))]
+    with path.open("r+b") as file:
+        for place, tags in zip(places, captures, strict=True):
+            directory = TiffImagePlugin.ImageFileDirectory_v2(group=IFD.Exif)
+            directory.update(tags)
+            end = file.seek(0, os.SEEK_END)
+            # A directory must start at an even byte.
+            start = file.seek(end + end % 2)
+            file.write(directory.tobytes(start))
+            file.seek(place)
+            file.write(struct.pack("<HHII", IFD.Exif, TiffTags.LONG, 1, start))
