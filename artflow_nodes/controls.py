@@ -131,7 +131,7 @@ CONTROLS = {each.name: Control(each.name, each.default, **each.metadata) for eac
 class ClipOptions:
     """Which part of a clip to take, and how to write it. docs/commands.md describes these."""
 
-    start: float = 0.0
+    start: float | str = 0.0  # Seconds, or a timecode.
     duration: float | None = None
     max_size: int | None = None
     compare: bool = False
@@ -140,7 +140,8 @@ class ClipOptions:
     fps: float = 24.0
 
     def __post_init__(self) -> None:
-        require_range("start", self.start, 0, 1e7)
+        if not isinstance(self.start, str):
+            require_range("start", self.start, 0, 1e7)
         require_range("quality", self.quality, 1, 100)
         require_range("fps", self.fps, 0.01, 1000)
         if self.duration is not None:

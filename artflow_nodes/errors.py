@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from numbers import Real
 
 
 class ArtFlowError(ValueError):
@@ -14,6 +15,8 @@ def require_choice(name: str, value: object, allowed: Collection[object]) -> Non
 
 
 def require_range(name: str, value: float, low: float, high: float) -> None:
+    if not isinstance(value, Real):
+        raise ArtFlowError(f"{name} must be a number, not {value!r}")
     if not low <= value <= high:
         raise ArtFlowError(f"{name} must be from {low:g} to {high:g}, not {value:g}")
 

@@ -19,9 +19,9 @@ from artflow_nodes.__main__ import main as artflow
 from artflow_nodes.controls import ClipOptions
 from artflow_nodes.engine.hardware import choose_device
 from artflow_nodes.styling.undo import make_key
-from video.reading.reader import VideoFile
+from video.reading import VideoFile
 from video.stylize import main as artflow_video
-from video.writing.encoding import choose_encoding
+from video.writing import Output, choose_encoding
 
 from . import peers
 from .common import PAINTING, PHOTO, RESULTS, ROOT, machine, photo, race, record
@@ -103,7 +103,7 @@ def controls(options: Namespace, folder: Path) -> Figures:
 def _transcode(source: Path, output: Path) -> None:
     with av.open(str(source)) as reading, av.open(str(output), "w") as writing:
         original: Any = reading.streams.video[0].codec_context
-        encoding = choose_encoding(output, ClipOptions(), (original.height, original.width), False, True)
+        encoding = choose_encoding(Output(output), VideoFile(source), ClipOptions(), on_cuda=True)
         stream: Any = writing.add_stream(
             encoding.encoder, 30, dict(encoding.options), width=original.width, height=original.height
         )

@@ -66,3 +66,16 @@ def artflow(capsys):
 @pytest.fixture
 def artflow_video(capsys):
     return _command(video_main, capsys)
+
+
+@pytest.fixture
+def copy(artflow_video, style_path, tmp_path):
+    """The video command at strength 0, to see what reading and writing do by themselves."""
+
+    def run(source, name="out.mp4", *options):
+        run.notices = artflow_video(
+            source, style_path, "--strength", 0, "--quality", 100, "-o", tmp_path / name, *options
+        )
+        return tmp_path / name
+
+    return run

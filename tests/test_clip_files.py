@@ -11,20 +11,11 @@ from PIL import Image
 
 from artflow_nodes import read_picture, write_picture
 from artflow_nodes.pictures import to_image
-from video.colour import Converter, planar_to_rgb, rgb_to_planar
+from video.reading.pixels import PixelReader, planar_to_rgb
+from video.writing import Encoding
+from video.writing.pixels import PixelWriter, rgb_to_planar
 
 GREEN = torch.tensor([40, 180, 60])[None, :, None, None] / 255
-
-
-@pytest.fixture
-def copy(artflow_video, style_path, tmp_path):
-    def run(source, name="out.mp4", *options):
-        run.notices = artflow_video(
-            source, style_path, "--strength", 0, "--quality", 100, "-o", tmp_path / name, *options
-        )
-        return tmp_path / name
-
-    return run
 
 
 def test_a_clip_is_styled_whole_with_its_sound(artflow_video, style_path, stylizer, tmp_path):
@@ -136,6 +127,7 @@ def flat_yuv(path, values, size=(32, 32), pixel_format="yuv420p", **tags):
         ((123, 96, 75), {"colorspace": 6, "size": (1280, 16)}),
         ((123, 96, 75), {}),
         ((142, 84, 64), {"colorspace": 1, "color_range": 2}),
+        ((115, 193, 118), {"colorspace": 8, "color_range": 2}),
         ((550, 358, 286), {"colorspace": 1, "pixel_format": "yuv420p10le"}),
     ],
 )
@@ -170,10 +162,10 @@ def test_the_formulas_for_a_gpu_match_ffmpegs():
         as_bytes(torch.nn.functional.interpolate(scene(16, 24), scale_factor=4, mode="bicubic")),
         torch.device("cpu"),
     )
-    ours, theirs = rgb_to_planar(picture), Converter().to_frame(picture, "yuv420p")
+    ours, theirs = rgb_to_planar(picture, "yuv420p"), PixelWriter(Encoding("", "yuv420p", (64, 96), {})).frame(picture)
     assert np.abs(ours.to_ndarray().astype(int) - theirs.to_ndarray()).mean() < 0.5
     ours.colorspace = 1
-    assert difference(planar_to_rgb(ours, (64, 96), cpu), Converter().to_pixels(ours, (64, 96), False, cpu)) < 1
+    assert difference(planar_to_rgb(ours, 1, (64, 96), cpu), PixelReader((64, 96), False, cpu).read(ours)) < 1
 
 
 def test_tracks_and_chapters_are_kept_and_location_is_not(copy, tmp_path):

@@ -1,15 +1,13 @@
-"""Styling a whole clip: a file to a file, or a batch to a batch."""
+"""Styling a whole clip: a file for a program, a file for a command, or a batch of tensors."""
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from fractions import Fraction
-from functools import partial
-from itertools import accumulate
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
-import av
 import torch
 from torch import Tensor
 
@@ -18,103 +16,122 @@ from .bridge import (
     ClipOptions,
     Look,
     Stylizer,
+    Watch,
     Workers,
-    blaming,
     check_outputs,
-    is_animated,
-    is_picture,
+    checked_masks,
+    locked,
     read_mask,
+    require_choice,
     stamp,
     take,
 )
-from .frames import Source, Window
-from .pipeline import Job, Progress, Stretch
-from .reading.reader import VideoFile
-from .reading.sequences import Animation, Batch, NumberedFiles, is_pattern, members
+from .pipeline import Progress
+from .reading import Batch, Source, files_of, has_placeholder, is_pattern, is_sequence, is_still, open_source
+from .rendering import MakeStylizer, Notify, write_clip
 from .steadying.shots import with_cuts
 from .stream import Stream
-from .writing.assemble import write_gif, write_numbered, write_video
-from .writing.encoding import choose_encoding
-from .writing.segments import WorkFolder
-from .writing.tracks import Waveform
+from .writing import Output
+
+PathLike = str | os.PathLike[str]
 
 
-def files_of(path: Path) -> list[Path]:
-    return members(path) if path.is_dir() or is_pattern(path) else [path]
+def _output_for(path: Path, inputs: Sequence[Path]) -> Output:
+    """An output that is named after an input such as `50%d.gif` is no pattern, though it looks like one."""
+    is_namesake = any(has_placeholder(each.stem) and each.stem in path.name for each in inputs if each.exists())
+    return Output(path, is_pattern(path) and not is_namesake)
 
 
-def open_source(path: Path, options: ClipOptions) -> Source:
-    if path.is_dir() or is_pattern(path):
-        return NumberedFiles(path, options.fps, options.max_size)
-    return Animation(path, options.max_size) if is_picture(path) else VideoFile(path, options.max_size)
+def _open_mask(mask: Path | Tensor) -> Source | Tensor:
+    if isinstance(mask, Tensor):
+        return mask
+    return read_mask(mask) if is_still(mask) else open_source(mask, ClipOptions())
 
 
-def _window(options: ClipOptions, tick: Fraction) -> Window:
-    def snapped(seconds: float) -> Fraction:
-        return round(Fraction(seconds) / tick) * tick
-
-    start = snapped(options.start)
-    return Window(
-        start, None if options.duration is None else max(start + tick, snapped(options.start + options.duration))
-    )
-
-
-def _render(job: Job, make_stylizer: Callable[[str], Stylizer], stretch: Stretch, device: str) -> int:
-    job.render(make_stylizer(device), stretch)
-    return max(0, (stretch.stop or job.survey.count) - stretch.first)
-
-
-def write_clip(
-    source: Source,
-    output: Path,
-    make_stylizer: Callable[[str], Stylizer],
+def _style_file(
+    path: Path,
+    output_path: Path,
+    make_stylizer: MakeStylizer,
     options: ClipOptions,
-    *,
-    masks: Sequence[Source | Tensor] = (),
-    sound: Waveform | None = None,
-    key: str = "",
-    workers: Workers = Workers(),  # noqa: B008
-    progress: Progress | None = None,
-    notify: Callable[[str], None] = lambda _: None,
+    masks: Sequence[Path | Tensor],
+    overwrite: bool,
+    look: Look | None = None,
+    **details: Any,
 ) -> None:
-    """`make_stylizer` takes a device. A job that stops leaves its segments for another with the same `key`."""
-    stylizer = None if workers.several else make_stylizer(workers.devices[0])
-    size = source.size[0], source.size[1] * (1 + options.compare)
-    on_cuda = stylizer is not None and stylizer.pfn.pixel_device.type == "cuda"
-    encoding = choose_encoding(output, options, size, source.has_alpha, on_cuda)
-    if source.has_alpha and not encoding.keeps_alpha:
-        notify("transparency is flattened onto black; ProRes, GIF and PNG frames keep it")
-    window = _window(options, source.tick)
-    survey = source.survey(window)
-    name = hashlib.sha256(output.name.encode(errors="replace")).hexdigest()[:12]
-    work = WorkFolder(output.parent / f".artflow-work-{name}")
-    work.claim(json.dumps([key, asdict(options), asdict(encoding), av.__version__]))
-    job = Job(source, options, window, survey, masks, encoding, work)
-    if done := sum(segment.count for segment in work.finished()):
-        notify(f"resuming from frame {done}")
-    try:
-        with blaming(output, "cannot be written", av.FFmpegError, OSError):
-            if stylizer:
-                job.render(stylizer, Stretch(0, window.start), progress)
-            else:
-                for done in accumulate(workers.map(partial(_render, job, make_stylizer), job.stretches())):
-                    if progress:
-                        progress(done, max(done, survey.count), None)
-            if not any(segment.is_last for segment in work.finished()):
-                raise ArtFlowError(
-                    f"{output}: segments are missing; every worker must see this folder at the same path"
-                )
-            if is_pattern(output):
-                write_numbered(work, output, window.start, notify)
-            elif output.suffix.lower() == ".gif":
-                write_gif(work, output, window.start)
-            else:
-                write_video(work, output, source, window, sound, notify)
-    except BaseException:
-        if not key or not any(work.finished()):
-            work.remove()
-        raise
-    work.remove()
+    """Guards the files around `write_clip`. Only a `look` can be recognised later, so only then can a job resume."""
+    if options.fps != ClipOptions.fps and not is_sequence(path) and not is_still(path):
+        raise ArtFlowError(f"{path}: has its own frame rate; fps is for a sequence of pictures")
+    named = [path, *(mask for mask in masks if isinstance(mask, Path))]
+    inputs = [file for each in named for file in files_of(each)]
+    look_inputs = look.inputs() if look else []
+    output = _output_for(output_path, [*named, *look_inputs])
+    with locked(output.path):
+        watch = Watch([*inputs, *look_inputs])
+        source, opened_masks = open_source(path, options), [_open_mask(mask) for mask in masks]
+        check_outputs(output.existing(), [*inputs, *look_inputs], overwrite)
+        stamps = hashlib.sha256("".join(map(stamp, inputs)).encode()).hexdigest()
+        key = json.dumps([look.fingerprint(), str(path.resolve()), stamps]) if look else ""
+        guards: dict[str, Any] = {"key": key, "watch": watch, "overwrite": overwrite}
+        write_clip(source, output, make_stylizer, options, masks=opened_masks, **guards, **details)
+
+
+def stylize_clip(
+    source: PathLike,
+    output: PathLike,
+    stylizer: Stylizer,
+    *,
+    mask: PathLike | Tensor | Sequence[PathLike | Tensor] = (),
+    overwrite: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> list[str]:
+    """Repaints a clip steadily, keeping its timing and sound, and returns any notices about it.
+
+    Args:
+        source: A video, an animation, a folder of frames, or a pattern such as `frames/%04d.png`.
+        output: A video, an animation or a pattern. It appears whole or not at all.
+        stylizer: Gives the style and the controls, `steadiness` and `morph` among them.
+        mask: One mask, or one for each style: a picture file, a clip that moves with the source, or a tensor.
+        overwrite: Whether an output that exists may be replaced. The source and the masks never are.
+        progress: Called after each frame with the number done and the number expected. It may raise to stop the job.
+        options: Any of `start`, `duration`, `max_size`, `compare`, `codec`, `quality`, `fps` and `strip`, which mean
+            what the command's options of those names do.
+
+    Raises:
+        ArtFlowError: With one line that names the bad file or value and the cause.
+
+    >>> import tempfile
+    >>> from artflow_nodes import Stylizer, load_pfn
+    >>> stylizer = Stylizer(load_pfn("fast"), "examples/hokusai_great_wave.jpg", steadiness=0.8)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     stylize_clip("examples/demo.mp4", f"{folder}/wave.mp4", stylizer, duration=0.1, max_size=160)
+    []
+    """
+    if not isinstance(stylizer, Stylizer):
+        raise ArtFlowError(f"stylizer must be a Stylizer, not a {type(stylizer).__name__}")
+    for name in options:
+        require_choice("an option", name, [field.name for field in fields(ClipOptions)])
+    given: list[Any] = list(mask) if isinstance(mask, list | tuple) else [mask]
+    masks = [checked_masks(each)[0] if isinstance(each, Tensor) else _path("mask", each) for each in given]
+    stylizer.controls.check_counts(len(stylizer.styles), len(masks))
+    notices: list[str] = []
+    _style_file(
+        _path("source", source),
+        _path("output", output),
+        lambda _: stylizer,
+        ClipOptions(**options),
+        masks,
+        overwrite,
+        progress=(lambda done, total, _: progress(done, total)) if progress else None,
+        notify=notices.append,
+    )
+    return notices
+
+
+def _path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ArtFlowError(f"{name} must be a path, not a {type(value).__name__}")
+    return Path(value)
 
 
 def stylize_file(
@@ -123,34 +140,24 @@ def stylize_file(
     look: Look,
     options: ClipOptions,
     device: str,
-    notify: Callable[[str], None],
+    notify: Notify,
     ray: str | None = None,
     overwrite: bool = True,
     progress: Progress | None = None,
 ) -> None:
-    workers = Workers(device, ray)
-    masks = [open_source(mask, ClipOptions()) if _moves(mask) else read_mask(mask) for mask in look.masks]
-    source = open_source(path, options)
-    inputs = [file for each in (path, *look.masks) for file in files_of(each)]
-    check_outputs(members(output) if is_pattern(output) else [output], [*inputs, *look.inputs()], overwrite)
-    key = json.dumps(
-        [look.fingerprint(), str(path.resolve()), hashlib.sha256("".join(map(stamp, inputs)).encode()).hexdigest()]
-    )
-    write_clip(
-        source,
+    """For the commands: the job can be spread over workers, and resumes if it is stopped."""
+    _style_file(
+        path,
         output,
         look.stylizer,
         options,
-        masks=masks,
-        key=key,
-        workers=workers,
+        look.masks,
+        overwrite,
+        look,
+        workers=Workers(device, ray),
         progress=progress,
         notify=lambda message: notify(f"{path}: {message}"),
     )
-
-
-def _moves(path: Path) -> bool:
-    return not is_picture(path) or is_pattern(path) or is_animated(path)
 
 
 def stylize_batch(

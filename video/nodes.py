@@ -10,11 +10,10 @@ from comfy_api.latest import InputImpl, io
 from torch import Tensor
 
 from .bridge import ClipOptions
-from .clips import open_source, stylize_batch, write_clip
-from .frames import Source
-from .reading.reader import VideoFile
-from .reading.sequences import Batch
-from .writing.tracks import Waveform
+from .clips import stylize_batch
+from .reading import Batch, Source, VideoFile, open_source
+from .rendering import write_clip
+from .writing import Waveform
 
 if TYPE_CHECKING:
     from artflow_nodes.comfy import host, sockets, styles

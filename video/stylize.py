@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from artflow_nodes.cli import common
-from artflow_nodes.disk import WRITABLE_CLIPS
 
 
 def stylize_clip(*arguments: Any, **options: Any) -> None:
@@ -16,10 +15,15 @@ def stylize_clip(*arguments: Any, **options: Any) -> None:
     stylize_file(*arguments, **options)
 
 
+def clip_suffix(source: Path, codec: str | None = None) -> str:
+    from video import writing
+
+    return writing.clip_suffix(source, codec)
+
+
 def _run(arguments: Namespace) -> None:
     look, source = common.look_of(arguments), arguments.source
-    suffix = source.suffix if source.suffix.lower() in WRITABLE_CLIPS else ".mp4"
-    suffix = ".mov" if arguments.codec == "prores" else ".mp4" if arguments.codec else suffix
+    suffix = clip_suffix(source, arguments.codec)
     is_pattern = "%" in source.name and not source.exists()
     output = common.single_output(arguments, source.parent if is_pattern else source, suffix)
     common.run_clip(stylize_clip, arguments, look, output)

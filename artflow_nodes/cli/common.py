@@ -97,6 +97,11 @@ def add_controls(add: Callable[..., Any], for_clips: bool) -> None:
             _add_control(add, control)
 
 
+def seconds_or_timecode(text: str) -> float | str:
+    """Only the clip can say what a timecode means, so it stays text."""
+    return text if text.count(":") + text.count(";") == 3 else seconds(text)
+
+
 def add_styling(parser: ArgumentParser) -> None:
     add_model(parser, "; several with commas, or all")
     parser.set_defaults(model=None)  # A version 1 style file names its own.
@@ -121,7 +126,7 @@ def add_styling(parser: ArgumentParser) -> None:
     add("--aligned", action="store_true", help="the examples line up with the input, as cropped faces do")
     add, clip = parser.add_argument_group("clips").add_argument, ClipOptions()
     add_controls(add, for_clips=True)
-    add("--start", type=seconds, default=0.0, metavar="TIME", help="seconds, or M:SS")
+    add("--start", type=seconds_or_timecode, default=0.0, metavar="TIME", help="seconds, M:SS, or HH:MM:SS:FF")
     add("--duration", type=seconds, metavar="TIME", help="default: to the end")
     add("--max-size", type=int, metavar="PIXELS", help="shrink the longer side to this")
     add("--compare", action="store_true", help="put the input and the result side by side")

@@ -23,4 +23,13 @@ from .limits import (
     check_size,
 )
 from .shipped import DEFAULT_MODEL, WEIGHTS, resolve_model, shipped_models
-from .suffixes import CLIP_SUFFIXES, STYLE_SUFFIX, WRITABLE_CLIPS, WRITABLE_PICTURES, is_picture, pictures_at
+from .suffixes import (
+    ANIMATION_SUFFIXES,
+    CLIP_SUFFIXES,
+    STYLE_SUFFIX,
+    VIDEO_SUFFIXES,
+    WRITABLE_CLIPS,
+    WRITABLE_PICTURES,
+    is_picture,
+    pictures_at,
+)

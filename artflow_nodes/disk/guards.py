@@ -57,7 +57,9 @@ class Watch:
     def _state(path: Path) -> object:
         return (stamp(path), identity(path)) if os.path.exists(path) else None
 
+    def changed(self) -> Path | None:
+        return next((path for path, state in self._seen.items() if self._state(path) != state), None)
+
     def check(self) -> None:
-        for path, state in self._seen.items():
-            if self._state(path) != state:
-                raise ArtFlowError(f"{path}: changed during the run, so the result was not kept; run it again")
+        if path := self.changed():
+            raise ArtFlowError(f"{path}: changed during the run, so the result was not kept; run it again")

@@ -11,7 +11,9 @@ WRITABLE_PICTURES = {
     **{".png": "PNG", ".webp": "WEBP", ".bmp": "BMP", ".gif": "GIF", ".dpx": "DPX", ".exr": "EXR"},
 }
 PICTURE_SUFFIXES = {*WRITABLE_PICTURES, ".heic", ".heif", ".hif", ".mpo", ".apng"}
-WRITABLE_CLIPS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".gif")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
+ANIMATION_SUFFIXES = (".gif", ".png", ".apng", ".webp", ".avif", ".avifs")
+WRITABLE_CLIPS = (*VIDEO_SUFFIXES, ".gif")
 CLIP_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".vob"),
     *(".wmv", ".flv", ".3gp", ".ogv", ".h264", ".264", ".hevc", ".mxf", ".dv"),

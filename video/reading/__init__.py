@@ -1,1 +1,9 @@
-"""Clips, animations and picture sequences, as timed frames."""
+"""Video files, animations and picture sequences, as timed frames."""
+
+from .container import exact, packets_of, seconds, tag
+from .opening import files_of, is_still, open_source
+from .patterns import has_placeholder, is_pattern, is_sequence, members, numbered
+from .reader import VideoFile
+from .sequences import Batch
+from .source import FOR_EVER, Source, Trim
+from .timeline import Rising, Track, retimed

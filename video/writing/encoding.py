@@ -1,23 +1,32 @@
 """Which encoder writes which kind of output, and how."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
 import av
 import torch
 
-from ..bridge import CODECS, WRITABLE_CLIPS, ArtFlowError, ClipOptions, holds_alpha, require_choice
-from ..reading.sequences import is_pattern
+from ..bridge import CODECS, ArtFlowError, ClipOptions, Size, require_choice
+from ..planes import BT709, LIMITED_RANGE
+from ..reading import Source
+from .output import Output
 
-# The first is the default.
+VIDEO_QUALITY = 75
 _CODECS_BY_SUFFIX = {
     **dict.fromkeys((".mp4", ".m4v"), ("h264", "hevc", "av1", "vp9")),
     **{".mov": ("h264", "hevc", "prores"), ".mkv": CODECS, ".webm": ("vp9", "av1")},
 }
+_ALPHA_CODEC_BY_SUFFIX = {".mov": "prores", ".mkv": "vp9", ".webm": "vp9"}
 # Segments may come from different machines.
 _X264 = "bframes=0:stitchable=1:cpu-independent=1"
+_X265 = "bframes=0:info=0:log-level=error"
+_VP9 = {"b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1", "auto-alt-ref": "0"}
+_NVENC = {"preset": "p5", "rc": "vbr", "b": "0", "bf": "0"}
+_PNG_FORMATS = {(False, False): "rgb24", (True, False): "rgba", (False, True): "rgb48be", (True, True): "rgba64be"}
+# SVT-AV1 refuses a higher rate. It only guides the encoder, as each frame has its own time.
+_HIGHEST_RATE = Fraction(240)
 
 
 @dataclass(frozen=True)
@@ -26,32 +35,50 @@ class Encoding:
 
     encoder: str
     pixel_format: str
+    size: Size
     options: dict[str, str]
+
+    @property
+    def is_rgb(self) -> bool:
+        return self.pixel_format.startswith("rgb")
 
     @property
     def keeps_alpha(self) -> bool:
         return self.pixel_format.startswith(("rgba", "yuva"))
 
     @property
-    def needs_even_sides(self) -> bool:
-        return self.pixel_format == "yuv420p" and self.encoder != "libvpx-vp9"
+    def depth(self) -> int:
+        return av.VideoFormat(self.pixel_format).components[0].bits
 
     @property
     def segment_format(self) -> str:
-        return "mov" if self.encoder in ("png", "prores_ks") else "mp4"
+        """NUT gives packets back just as the encoder made them, but holds neither ProRes nor VP9's alpha."""
+        return "matroska" if self.encoder in ("libvpx-vp9", "prores_ks") else "nut"
+
+    def add_stream(self, container: av.container.OutputContainer, source: Source) -> Any:
+        rate = min(source.rate, _HIGHEST_RATE)
+        stream: Any = container.add_stream(self.encoder, rate, dict(self.options), time_base=source.tick)
+        context = stream.codec_context
+        context.height, context.width = self.size
+        context.pix_fmt, context.thread_type = self.pixel_format, "AUTO"
+        if not self.is_rgb:
+            tag_bt709(context)
+        return stream
 
 
-def tag_bt709(context: Any) -> None:
-    context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1
+def tag_bt709(holder: Any) -> None:
+    """Of a frame or a codec context."""
+    holder.colorspace = holder.color_primaries = holder.color_trc = BT709
+    holder.color_range = LIMITED_RANGE
 
 
-def _opens(encoding: Encoding, size: tuple[int, int]) -> bool:
+def _opens(encoding: Encoding) -> bool:
     """Being listed proves nothing: some cards have no encoder, and each has its own limits of size."""
     if encoding.encoder not in av.codecs_available or not torch.cuda.is_available():
         return False
     context: Any = av.CodecContext.create(encoding.encoder, "w")
-    context.height, context.width = (side + side % 2 for side in size)
-    context.pix_fmt, context.time_base, context.options = "yuv420p", Fraction(1, 25), dict(encoding.options)
+    context.height, context.width = encoding.size
+    context.pix_fmt, context.time_base, context.options = encoding.pixel_format, Fraction(1, 25), dict(encoding.options)
     try:
         context.open()
     except av.FFmpegError:
@@ -59,32 +86,62 @@ def _opens(encoding: Encoding, size: tuple[int, int]) -> bool:
     return True
 
 
-def choose_encoding(output: Path, options: ClipOptions, size: tuple[int, int], alpha: bool, hardware: bool) -> Encoding:
-    suffix = output.suffix.lower()
-    if is_pattern(output) or suffix == ".gif":
+def _default_codec(suffix: str, source: Source) -> str:
+    if source.codec == "prores" and "prores" in _CODECS_BY_SUFFIX[suffix]:
+        return "prores"
+    usual = _CODECS_BY_SUFFIX[suffix][0]
+    return _ALPHA_CODEC_BY_SUFFIX.get(suffix, usual) if source.has_alpha else usual
+
+
+def _stays_deep(source: Source, options: ClipOptions) -> bool:
+    """A phone's HDR spends its extra bits on highlights that tone mapping folds away, and many phones cannot play
+    10-bit H.264. So it stays deep only in a codec that was asked for."""
+    return source.depth > 8 and (options.codec is not None or not source.is_hdr)
+
+
+def _styled_size(source: Source, options: ClipOptions) -> Size:
+    return source.size[0], source.size[1] * (2 if options.compare else 1)
+
+
+def choose_encoding(output: Output, source: Source, options: ClipOptions, on_cuda: bool) -> Encoding:
+    """Frames for numbered files and animations wait in the work folder as PNG."""
+    size = _styled_size(source, options)
+    if not output.is_video:
         if options.codec:
-            raise ArtFlowError(f"{output}: pictures and GIFs take no codec")
-        return Encoding("png", "rgba" if holds_alpha(output) and alpha else "rgb24", {"compression_level": "1"})
-    if suffix not in WRITABLE_CLIPS:
-        raise ArtFlowError(
-            f"{output}: must end in {', '.join(WRITABLE_CLIPS)}, or be a pattern such as frames/%05d.png"
-        )
-    codec = options.codec or _CODECS_BY_SUFFIX[suffix][0]
-    require_choice(f"{output}: the codec", codec, _CODECS_BY_SUFFIX[suffix])
-    crf, wide_crf = str(round(51 - 0.44 * options.quality)), str(round(63 - 0.5 * options.quality))
-    if hardware and codec in ("h264", "hevc"):
-        nvenc = Encoding(f"{codec}_nvenc", "yuv420p", {"preset": "p5", "rc": "vbr", "cq": crf, "b": "0", "bf": "0"})
-        if _opens(nvenc, size):
-            return nvenc
-    realtime = {"b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"}
-    return {
-        "h264": Encoding("libx264", "yuv420p", {"crf": crf, "preset": "veryfast", "x264-params": _X264}),
-        "hevc": Encoding(
-            "libx265", "yuv420p", {"crf": crf, "preset": "veryfast", "x265-params": "bframes=0:info=0:log-level=error"}
-        ),
-        "av1": Encoding("libsvtav1", "yuv420p", {"crf": wide_crf, "preset": "10"}),
-        "vp9": Encoding("libvpx-vp9", "yuv420p", {"crf": wide_crf, **realtime}),
-        "prores": Encoding(
-            "prores_ks", "yuva444p10le" if alpha else "yuv422p10le", {"profile": "4444" if alpha else "hq"}
-        ),
+            raise ArtFlowError(f"{output.path}: pictures and animations take no codec")
+        kind = source.has_alpha and output.holds_alpha, source.depth > 8 and output.holds_depth
+        return Encoding("png", _PNG_FORMATS[kind], size, {"compression_level": "1"})
+    codec = options.codec or _default_codec(output.suffix, source)
+    require_choice(f"{output.path}: the codec", codec, _CODECS_BY_SUFFIX[output.suffix])
+    alpha = source.has_alpha and output.suffix in _ALPHA_CODEC_BY_SUFFIX
+    if codec == "prores":
+        pixel_format, profile = ("yuva444p10le", "4444") if alpha else ("yuv422p10le", "hq")
+        return Encoding("prores_ks", pixel_format, size, {"profile": profile})
+    quality = options.quality or VIDEO_QUALITY
+    # Each codec's constant rate factor, from its worst at quality 0 to near its best at 100.
+    crf = str(round(63 - 0.5 * quality if codec in ("av1", "vp9") else 51 - 0.44 * quality))
+    if codec == "vp9":
+        return Encoding("libvpx-vp9", "yuva420p" if alpha else "yuv420p", size, {"crf": crf, **_VP9})
+    encoder, settings = {
+        "h264": ("libx264", {"preset": "veryfast", "x264-params": _X264}),
+        "hevc": ("libx265", {"preset": "veryfast", "x265-params": _X265}),
+        "av1": ("libsvtav1", {"preset": "10"}),
     }[codec]
+    deep, even = _stays_deep(source, options), (size[0] + size[0] % 2, size[1] + size[1] % 2)
+    software = Encoding(encoder, "yuv420p10le" if deep else "yuv420p", even, {"crf": crf, **settings})
+    nvenc = replace(software, encoder=f"{codec}_nvenc", options={"cq": crf, **_NVENC})
+    return nvenc if on_cuda and not deep and codec != "av1" and _opens(nvenc) else software
+
+
+def losses(encoding: Encoding, source: Source, options: ClipOptions) -> Iterator[str]:
+    """A notice for each thing that the output that was asked for cannot hold."""
+    if source.has_alpha and not encoding.keeps_alpha:
+        yield "transparency is flattened onto black; .mov, .webm, .mkv and PNG frames keep it"
+    if _stays_deep(source, options) and encoding.depth == 8:
+        yield f"{source.depth} bits a channel become 8; H.264, HEVC, AV1, ProRes and PNG frames keep more"
+    (height, width), (padded_height, padded_width) = _styled_size(source, options), encoding.size
+    if (height, width) != encoding.size:
+        yield (
+            f"{width}x{height} becomes {padded_width}x{padded_height} by repeating the last pixel, "
+            "as this codec needs even sides; VP9 and ProRes do not"
+        )

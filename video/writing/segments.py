@@ -1,22 +1,21 @@
-"""A job's work folder: finished stretches of encoded frames, from which it resumes and is assembled."""
+"""Encoding styled frames into the segments of a work folder, and reading their packets back."""
 
-import json
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
-from pathlib import Path
+from itertools import pairwise
 from typing import Any
 
 import av
-import torch
-import torch.nn.functional as F
+from torch import Tensor
 
-from ..bridge import blaming, replacing, save_state
-from ..colour import Converter
-from ..frames import Frame, Source
-from .encoding import Encoding, tag_bt709
+from ..bridge import replacing
+from ..frames import Frame
+from ..reading import Source
+from .encoding import Encoding
+from .pixels import PixelWriter
+from .work import Segment, WorkFolder
 
 LONGEST = 300
 _SHORTEST = 24
@@ -28,124 +27,78 @@ def closes(count: int, following: Frame | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Segment:
-    """`first` is the number of its first frame in the output, and the times are the source's."""
+class Ending:
+    """Comes with a segment's last frame. `memory` is what the stream needs to go on from there."""
 
-    first: int
-    count: int
-    time: Fraction
-    end: Fraction
+    memory: dict[str, Any]
     is_last: bool
 
 
-# What comes with a segment's last frame: the segment, and the steadier's memory.
-Ending = tuple[Segment, dict[str, Any]]
-
-
-class WorkFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
-
-    def claim(self, key: str) -> None:
-        """Keeps what is there only if the same job left it."""
-        marker = self.path / "job.json"
-        with blaming(self.path.parent, "cannot be written", OSError):
-            if not marker.is_file() or marker.read_text("utf-8") != key:
-                self.remove()
-                self.path.mkdir(parents=True, exist_ok=True)
-                marker.write_text(key, "utf-8")
-
-    def remove(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
-
-    def video(self, first: int) -> Path:
-        return self.path / f"{first}.video"
-
-    def finished(self, first: int = 0) -> Iterator[Segment]:
-        """The unbroken run of segments from this frame."""
-        while (record := self.path / f"{first}.json").is_file():
-            count, time, end, is_last = json.loads(record.read_text())
-            yield Segment(first, count, Fraction(time), Fraction(end), is_last)
-            first += count
-
-    def record(self, segment: Segment, memory: dict[str, Any]) -> None:
-        """`memory` is the steadier's, after the segment's last frame."""
-        save_state(self.path / f"{segment.first + segment.count}.memory", memory)
-        fields = [segment.count, str(segment.time), str(segment.end), segment.is_last]
-        with replacing(self.path / f"{segment.first}.json") as partial:
-            partial.write_text(json.dumps(fields))
-        (self.path / f"{segment.first}.memory").unlink(missing_ok=True)
-
-    def memory(self, first: int) -> dict[str, Any]:
-        path = self.path / f"{first}.memory"
-        return torch.load(path, "cpu", weights_only=True) if path.is_file() else {}
-
-
-class SegmentWriter:
-    def __init__(
-        self, container: av.container.OutputContainer, encoding: Encoding, rate: Fraction, tick: Fraction
-    ) -> None:
-        self.container, self.encoding, self.tick, self.converter = container, encoding, tick, Converter()
-        stream: Any = container.add_stream(
-            encoding.encoder, min(rate, Fraction(240)), dict(encoding.options), time_base=tick
-        )
-        self.stream, self.context = stream, stream.codec_context
-        self.context.pix_fmt, self.context.thread_type = encoding.pixel_format, "AUTO"
-        if encoding.encoder != "png":
-            tag_bt709(self.context)
-        self.start: Fraction | None = None
-
-    def _fitted(self, pixels: torch.Tensor) -> torch.Tensor:
-        if pixels.shape[1] == 4 and not self.encoding.keeps_alpha:
-            pixels = (pixels[:, :3] * (pixels[:, 3:] / 255)).round_().byte()
-        padding = (0, pixels.shape[3] % 2, 0, pixels.shape[2] % 2)
-        if self.encoding.needs_even_sides and any(padding):
-            return F.pad(pixels.float(), padding, "replicate").byte()
-        return pixels
-
-    def write(self, frame: Frame) -> None:
-        picture = self.converter.to_frame(self._fitted(frame.pixels), self.encoding.pixel_format)
-        if self.start is None:
-            self.start, self.context.width, self.context.height = frame.time, picture.width, picture.height
-        picture.pts, picture.time_base = round((frame.time - self.start) / self.tick), self.tick
-        self.mux(picture)
-
-    def mux(self, picture: av.VideoFrame | None) -> None:
-        for packet in self.stream.encode(picture):
-            packet.duration = 1  # Without one, the last frame falls outside the file's edit list.
-            self.container.mux(packet)
-
-
-@contextmanager
-def _writing(path: Path, encoding: Encoding, rate: Fraction, tick: Fraction) -> Iterator[SegmentWriter]:
-    with replacing(path) as partial, av.open(str(partial), "w", encoding.segment_format) as container:
-        writer = SegmentWriter(container, encoding, rate, tick)
-        yield writer
-        writer.mux(None)
-
-
-class SegmentSink(ExitStack):
-    """Takes frames in order, in another thread, and records each segment once it is whole."""
+class SegmentWriter(ExitStack):
+    """Takes frames in order, in a thread of its own, and records each segment once it is whole."""
 
     def __init__(self, work: WorkFolder, first: int, encoding: Encoding, source: Source) -> None:
         super().__init__()
         self.work, self.first, self.encoding, self.source = work, first, encoding, source
-        self.writer: SegmentWriter | None = None
-        self.failed = False
+        self.pixel_writer = PixelWriter(encoding)
+        self.times: list[Fraction] = []
+        self.damage: list[Fraction] = []
+        self.has_failed = False
 
-    def put(self, item: tuple[Frame, Ending | None]) -> torch.Tensor:
+    def put(self, item: tuple[Frame, Ending | None]) -> Tensor:
+        """Gives the frame's pixels back, for a preview."""
         frame, ending = item
-        if self.failed:  # Frames that were already queued must not close a segment with a gap in it.
-            return frame.pixels
-        self.failed = True
-        if not self.writer:
-            self.writer = self.enter_context(
-                _writing(self.work.video(self.first), self.encoding, self.source.rate, self.source.tick)
-            )
-        self.writer.write(frame)
-        if ending:
-            self.close()
-            self.work.record(*ending)
-            self.writer, self.first = None, self.first + ending[0].count
-        self.failed = False
+        # After an error, frames that were already queued must not close a segment with a gap in it.
+        if not self.has_failed:
+            self.has_failed = True
+            self.write(frame)
+            if ending:
+                self._finish(frame.end, ending)
+            self.has_failed = False
         return frame.pixels
+
+    def write(self, frame: Frame) -> None:
+        if not self.times:
+            partial = self.enter_context(replacing(self.work.video(self.first)))
+            self.container = self.enter_context(av.open(str(partial), "w", self.encoding.segment_format))
+            self.stream = self.encoding.add_stream(self.container, self.source)
+        self.times.append(frame.time)
+        if frame.damaged:
+            self.damage.append(frame.time)
+        picture = self.pixel_writer.frame(frame.pixels)
+        picture.pts, picture.time_base = round((frame.time - self.times[0]) / self.source.tick), self.source.tick
+        self.container.mux(self.stream.encode(picture))
+
+    def _finish(self, end: Fraction, ending: Ending) -> None:
+        self.container.mux(self.stream.encode(None))
+        self.close()
+        segment = Segment(self.first, [*self.times, end], self.damage, ending.is_last)
+        self.work.record(segment, ending.memory)
+        self.first, self.times, self.damage = segment.stop, [], []
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A whole job's frames, as they wait in its work folder. `start` is the source's time for the output's 0."""
+
+    work: WorkFolder
+    segments: list[Segment]
+    encoding: Encoding
+    start: Fraction
+
+    def spans(self) -> list[tuple[Fraction, Fraction]]:
+        """When each frame starts and ends in the output."""
+        pairs = (pair for segment in self.segments for pair in pairwise(segment.times))
+        return [(time - self.start, end - self.start) for time, end in pairs]
+
+    def packets(self) -> Iterator[Any]:
+        """One for each frame."""
+        for segment in self.segments:
+            with av.open(str(self.work.video(segment.first))) as container:
+                yield from (packet for packet in container.demux(video=0) if packet.size)
+
+    def pictures(self) -> Iterator[av.VideoFrame]:
+        """For frames that were encoded as PNG."""
+        decoder: Any = av.CodecContext.create("png", "r")
+        decoder.thread_count = 1
+        return (decoder.decode(packet)[0] for packet in self.packets())

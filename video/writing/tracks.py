@@ -1,171 +1,154 @@
-"""Sound, subtitles and chapters, carried from the source to the output."""
+"""Sound, subtitles, fonts and chapters, carried from the source to the output. Data tracks never are."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from itertools import islice
 from typing import Any
 
 import av
-import torch
 
-from ..frames import Timeline, Window, exact
+from ..reading import Rising, Trim, VideoFile, exact, packets_of, retimed, seconds, tag
+from .positions import TEXT_CODECS, holds_position, is_private
+from .sound import SoundEncoder
 
 # Muxers accept more than these, but players do not.
 _MP4_SOUND = {"aac", "mp3", "ac3", "eac3", "alac", "flac", "opus"}
-_PCM = {"pcm_s16le", "pcm_s24le", "pcm_s16be", "pcm_s24be"}
+_PCM = {"pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_s16be", "pcm_s24be", "pcm_s32be"}
+_MATROSKA_SUBTITLES = {"subrip", "ass", "webvtt", "hdmv_pgs_subtitle", "dvd_subtitle"}
 _COPIED = {
-    ".mp4": {*_MP4_SOUND, "mov_text"},
-    ".m4v": {*_MP4_SOUND, "mov_text"},
+    **dict.fromkeys((".mp4", ".m4v"), frozenset({*_MP4_SOUND, "mov_text"})),
     ".mov": {"aac", "mp3", "ac3", "eac3", "alac", *_PCM, "mov_text"},
-    ".mkv": {
-        *_MP4_SOUND,
-        *_PCM,
-        "vorbis",
-        "mp2",
-        "dts",
-        "truehd",
-        "subrip",
-        "ass",
-        "webvtt",
-        "hdmv_pgs_subtitle",
-        "dvd_subtitle",
-    },
+    ".mkv": {*_MP4_SOUND, *_PCM, "vorbis", "mp2", "dts", "truehd", *_MATROSKA_SUBTITLES},
     ".webm": {"opus", "vorbis", "webvtt"},
 }
-_LAYOUTS = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}
+# How TrueType, OpenType and web fonts start. Other attachments may hold anything, a flight log included.
+_FONT_SIGNATURES = (b"\0\1\0\0", b"true", b"OTTO", b"ttcf", b"wOFF", b"wOF2")
 # Decoders need a little sound from before the start to play its first samples right.
 _PRE_ROLL = Fraction(1, 20)
+_LONGEST_PRIMING = Fraction(1, 10)
 
 
-def _add_encoder(output: av.container.OutputContainer, suffix: str, channels: int) -> Any:
-    stream: Any = output.add_stream(
-        "libopus" if suffix == ".webm" else "aac", 48_000, layout=_LAYOUTS.get(channels, "stereo")
-    )
-    stream.codec_context.bit_rate = 96_000 * len(stream.codec_context.layout.channels)
-    return stream
+def _codec_of(stream: Any) -> str:
+    return stream.codec_context.codec.canonical_name if stream.codec_context else "an unknown codec"
 
 
-class _Recoder:
-    """Broadcasts start in the middle of a packet, and change between stereo and surround."""
-
-    def __init__(self, target: Any) -> None:
-        self.target = target
-        self.kind: object = None
-        self.resampler: av.AudioResampler | None = None
-
-    def _encoded(self, frame: av.AudioFrame | None) -> Iterator[av.Packet]:
-        for resampled in self.resampler.resample(frame) if self.resampler else ():
-            yield from self.target.encode(resampled)
-
-    def recode(self, packet: Any) -> Iterator[av.Packet]:
-        try:
-            frames = packet.decode()
-        except av.InvalidDataError:
-            if self.resampler:
-                raise
-            return
-        for frame in frames:
-            if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != self.kind:
-                yield from self._encoded(None)
-                context = self.target.codec_context
-                self.kind, self.resampler = kind, av.AudioResampler("fltp", context.layout, context.sample_rate)
-            yield from self._encoded(frame)
-
-    def finish(self) -> Iterator[av.Packet]:
-        yield from self._encoded(None)
-        yield from self.target.encode(None)
+def _title_of(metadata: dict[str, str]) -> str:
+    title = metadata.get("title", "")
+    return "" if holds_position(title) else title
 
 
 class Tracks:
-    """`window` is in the source's own times. Its start becomes 0."""
+    """Adds the streams to `output` when it is made. The trim's start becomes 0."""
 
     def __init__(
         self,
-        source: av.container.InputContainer,
+        source: VideoFile,
+        container: av.container.InputContainer,
         output: av.container.OutputContainer,
         suffix: str,
-        window: Window,
+        trim: Trim,
         notify: Callable[[str], None],
     ) -> None:
-        self.source, self.window = source, window
-        self.targets: dict[int, Any] = {}
-        self.encoded: dict[int, _Recoder] = {}
-        stream: Any
-        for stream in (*source.streams.audio, *source.streams.subtitles):
-            codec = stream.codec_context.codec.canonical_name if stream.codec_context else "an unknown codec"
-            if codec in _COPIED[suffix] and (stream.type != "audio" or stream.codec_context.sample_rate):
-                target = output.add_stream_from_template(stream, opaque=True)
-                if (
-                    stream.type == "audio"
-                    and getattr(target.codec_context, "initial_padding", 0) > stream.codec_context.sample_rate / 10
-                ):
-                    # So much is an edit list's hidden start, which is left out here and must not be skipped again.
-                    target.codec_context.initial_padding = 0
-            elif stream.type == "audio" and stream.codec_context and stream.codec_context.sample_rate:
-                target = _add_encoder(output, suffix, stream.codec_context.channels)
-                self.encoded[stream.index] = _Recoder(target)
-            else:
-                notify(f"left out a {stream.type} track in {codec}, which cannot go into {suffix}")
-                continue
-            target.metadata.update(
-                {key: stream.metadata[key] for key in ("language", "title") if key in stream.metadata}
-            )
-            target.disposition = stream.disposition.value
-            self.targets[stream.index] = target
+        self.source, self.container, self.output = source, container, output
+        self.suffix, self.trim, self.notify = suffix, trim, notify
+        # Both by the index of the source's stream.
+        self.copies: dict[int, Any] = {}
+        self.encoders: dict[int, SoundEncoder] = {}
+        for sound in container.streams.audio:
+            self._add_sound(sound)
+        self._add_subtitles()
+        for attachment in container.streams.attachments:
+            self._add_font(attachment)
         output.set_chapters(list(self._chapters()))
 
+    def _scanned(self, container: av.container.InputContainer, indices: list[int]) -> Iterator[tuple[Any, bool]]:
+        """These streams' packets at the clip's times, as far as they were scanned, and whether each opens a run."""
+        tracks = {index: track for index in indices if (track := self.source.scan.tracks.get(index)) and track.runs}
+        packets = packets_of(container, [container.streams[index] for index in tracks])
+        return islice(retimed(packets, tracks), sum(track.count for track in tracks.values()))
+
+    def _label(self, target: Any, stream: Any) -> None:
+        labels = {"language": stream.language, "title": _title_of(stream.metadata)}
+        target.metadata.update({name: value for name, value in labels.items() if value})
+        target.disposition = stream.disposition.value
+
+    def _add_copy(self, stream: Any) -> Any:
+        self.copies[stream.index] = target = self.output.add_stream_from_template(stream, opaque=True)
+        self._label(target, stream)
+        return target
+
+    def _add_sound(self, stream: Any) -> None:
+        context, track = stream.codec_context, self.source.scan.tracks.get(stream.index)
+        if not context or not context.sample_rate:
+            self.notify(f"left out a sound track in {_codec_of(stream)}, which cannot be read")
+        elif _codec_of(stream) in _COPIED[self.suffix] and (not track or len(track.runs) <= 1):
+            copy = self._add_copy(stream).codec_context
+            if getattr(copy, "initial_padding", 0) > _LONGEST_PRIMING * context.sample_rate:
+                # So much is an edit list's hidden start, which is left out here and must not be skipped again.
+                copy.initial_padding = 0
+        else:
+            length = None if self.trim.limit is None else self.trim.limit - self.trim.start
+            pcm_rate = context.sample_rate if _codec_of(stream).startswith("pcm_") else None
+            encoder = SoundEncoder(self.output, self.suffix, context.layout, length, pcm_rate)
+            self.encoders[stream.index] = encoder
+            self._label(encoder.stream, stream)
+
+    def _add_subtitles(self) -> None:
+        streams = self.container.streams.subtitles
+        private: Counter[int] = Counter()
+        with self.source.open() as container:
+            texts = [stream.index for stream in streams if _codec_of(stream) in TEXT_CODECS]
+            private.update(packet.stream.index for packet, _ in self._scanned(container, texts) if is_private(packet))
+        for stream in streams:
+            count = private[stream.index]
+            # An MP4 may follow each subtitle with an empty one, so a log can be only half of the packets.
+            if count and 3 * count >= self.source.scan.tracks[stream.index].count:
+                self.notify("left out a subtitle track that logs the camera's position")
+            elif _codec_of(stream) not in _COPIED[self.suffix]:
+                self.notify(f"left out a subtitle track in {_codec_of(stream)}, which cannot go into {self.suffix}")
+            else:
+                self._add_copy(stream)
+                if count:
+                    self.notify(f"left out subtitles that give a position ({count})")
+
+    def _add_font(self, stream: Any) -> None:
+        name = tag("filename", stream) or "font"
+        if not stream.data.startswith(_FONT_SIGNATURES):
+            self.notify(f"left out the attachment {name}, which is not a font")
+        elif self.suffix == ".mkv":
+            self.output.add_attachment(name, tag("mimetype", stream) or "font/ttf", stream.data)
+        else:
+            self.notify(f"left out the font {name}, which cannot go into {self.suffix}")
+
     def _chapters(self) -> Iterator[Any]:
-        for chapter in self.source.chapters():
-            unit = chapter["time_base"] or Fraction(1, 1000)
-            start, end = max(chapter["start"] * unit, self.window.start), chapter["end"] * unit
-            end = end if self.window.end is None else min(end, self.window.end)
+        for chapter in self.container.chapters():
+            unit = exact(chapter["time_base"])
+            times = (chapter["start"] * unit - self.source.origin, chapter["end"] * unit - self.source.origin)
+            start, end = (round((self.trim.clamped(time) - self.trim.start) / unit) for time in times)
             if start < end:
-                first, last = (round((time - self.window.start) / unit) for time in (start, end))
-                yield {
-                    **chapter,
-                    "start": first,
-                    "end": last,
-                    "metadata": {"title": chapter["metadata"].get("title", "")},
-                }
+                yield {**chapter, "start": start, "end": end, "metadata": {"title": _title_of(chapter["metadata"])}}
 
     def packets(self) -> Iterator[av.Packet]:
-        packet: Any
-        streams: Any = [self.source.streams[index] for index in self.targets]
-        timelines = {stream.index: Timeline(exact(stream.time_base)) for stream in streams}
-        for packet in self.source.demux(streams) if streams else ():
-            if not packet.size:
+        indices = [*self.copies, *self.encoders]
+        rising = {index: Rising(exact(self.container.streams[index].time_base)) for index in indices}
+        for packet, opens_run in self._scanned(self.container, indices):
+            index, unit, is_sound = packet.stream.index, exact(packet.time_base), packet.stream.type == "audio"
+            time, length = seconds(packet.pts, unit), (packet.duration or 0) * unit
+            if time is None or index in self.copies:
+                time = rising[index].place(time, length)
+            if self.trim.is_over_at(time) or time + length + _PRE_ROLL * is_sound <= self.trim.start:
                 continue
-            index, unit = packet.stream.index, exact(packet.time_base)
-            length = (packet.duration or 0) * unit
-            time = timelines[index].place(None if packet.pts is None else packet.pts * unit, length)
-            is_sound = packet.stream.type == "audio"
-            if self.window.ended_by(time) or time + length + _PRE_ROLL * is_sound < self.window.start:
-                continue
-            time -= self.window.start
-            if not is_sound and time < 0:
-                time, packet.duration = Fraction(0), round((length + time) / unit)
-            packet.pts = packet.dts = round(time / unit)
-            if index in self.encoded:
-                yield from self.encoded[index].recode(packet)
+            if not is_sound:
+                if is_private(packet):
+                    continue
+                time, end = self.trim.clamped(time), self.trim.clamped(time + length)
+                packet.duration = round((end - time) / unit)
+            packet.pts = packet.dts = round((time - self.trim.start) / unit)
+            if index in self.encoders:
+                yield from self.encoders[index].recode(packet, opens_run)
             else:
-                packet.stream = self.targets[index]
+                packet.stream = self.copies[index]
                 yield packet
-        for recoder in self.encoded.values():
-            yield from recoder.finish()
-
-
-class Waveform:
-    """Sound that is already samples: (channels, time), in -1..1."""
-
-    def __init__(self, samples: torch.Tensor, rate: int) -> None:
-        self.samples, self.rate = samples[: len(samples) if len(samples) in _LAYOUTS else 2].float().cpu(), rate
-
-    def add_to(self, output: av.container.OutputContainer, suffix: str) -> Iterator[av.Packet]:
-        return self._packets(_add_encoder(output, suffix, len(self.samples)))
-
-    def _packets(self, target: Any) -> Iterator[av.Packet]:
-        for start in range(0, self.samples.shape[1], self.rate):
-            part: Any = self.samples[:, start : start + self.rate].contiguous().numpy()
-            frame = av.AudioFrame.from_ndarray(part, "fltp", _LAYOUTS[len(part)])
-            frame.sample_rate, frame.pts, frame.time_base = self.rate, start, Fraction(1, self.rate)
-            yield from target.encode(frame)
-        yield from target.encode(None)
+        for encoder in self.encoders.values():
+            yield from encoder.finish()

@@ -1,0 +1,87 @@
+"""From packets to progressive frames, through the glitches that a player would hide."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from itertools import chain
+from typing import Any
+
+import av
+import av.filter
+
+from ..bridge import MAX_FRAME_PIXELS, ArtFlowError
+from .container import exact, kind_of, tag
+
+# Seconds. More picture than this that cannot be decoded at all is a broken file, not a glitch.
+_LONGEST_GLITCH = 1
+_DECODERS_WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+
+
+class Decoder:
+    """`is_damaged` turns true when a frame is patched up or lost, and stays so until the caller resets it."""
+
+    def __init__(self, stream: Any, name: str, rate: Fraction) -> None:
+        self.name, self.rate, self.unit = name, rate, exact(stream.time_base)
+        self.context = stream.codec_context
+        # WebM stores alpha beside each frame, where FFmpeg's own decoders do not look.
+        if tag("alpha_mode", stream) == "1" and self.context.name in _DECODERS_WITH_ALPHA:
+            self.context = av.CodecContext.create(_DECODERS_WITH_ALPHA[self.context.name], "r")
+        self.context.thread_type = "AUTO"
+        self.context.options = {"max_pixels": str(MAX_FRAME_PIXELS), "err_detect": "crccheck"}
+        self.has_own_times = kind_of(stream.container) != "avi"
+        self.is_damaged = False
+
+    def frames(self, packets: Iterable[Any]) -> Iterator[av.VideoFrame]:
+        return _deinterlaced(self._decoded(packets), self.unit)
+
+    def _decoded(self, packets: Iterable[Any]) -> Iterator[av.VideoFrame]:
+        # AVI stores no presentation times: frames show in the order of their packets' slots.
+        slots: deque[int | None] = deque()
+        last: av.VideoFrame | None = None
+        lost = 0
+        for packet in chain(packets, [None]):
+            try:
+                frames = self.context.decode(packet)
+            except av.InvalidDataError:
+                # After a seek, or in a broadcast, the first frames may need earlier ones that are not there.
+                if last is not None:
+                    self.is_damaged, lost = True, lost + 1
+                    self._require_glitch(lost, last)
+                continue
+            if packet is not None and not self.has_own_times:
+                slots.append(packet.dts)
+            for last in frames:
+                lost, last.time_base = 0, self.unit
+                last.pts = slots.popleft() if slots else last.pts
+                self.is_damaged |= last.is_corrupt
+                yield last
+
+    def _require_glitch(self, lost: int, last: av.VideoFrame) -> None:
+        if lost > 1 and lost > _LONGEST_GLITCH * self.rate:
+            raise ArtFlowError(f"{self.name}: is damaged from {last.time or 0:.1f} s on; --duration can take its start")
+
+
+def filtered(graph: Any, frame: av.VideoFrame | None) -> Iterator[av.VideoFrame]:
+    """Whatever a filter graph has ready after this frame. None flushes it."""
+    graph.vpush(frame)
+    while True:
+        try:
+            yield graph.vpull()
+        except (av.BlockingIOError, av.EOFError):
+            return
+
+
+def _deinterlaced(frames: Iterator[av.VideoFrame], unit: Fraction) -> Iterator[av.VideoFrame]:
+    """Passes frames through until it meets an interlaced one, and builds a filter for each size."""
+    graph, shape = None, None
+    for frame in frames:
+        if shape != (frame.width, frame.height, frame.format.name):
+            yield from filtered(graph, None) if graph else ()
+            graph, shape = None, (frame.width, frame.height, frame.format.name)
+        if frame.interlaced_frame and not graph:
+            graph = av.filter.Graph()
+            source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=unit)
+            bwdif = graph.add("bwdif", "mode=send_frame:deint=interlaced")
+            graph.link_nodes(source, bwdif, graph.add("buffersink")).configure()
+        yield from filtered(graph, frame) if graph else [frame]
+    yield from filtered(graph, None) if graph else ()
