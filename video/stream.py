@@ -18,7 +18,7 @@ from .steadying.shots import thumbnail
 # Seconds that moments are remembered, at steadiness 0.5, when the view is fixed and when it has wholly changed.
 _FIXED_VIEW_SECONDS, _NEW_VIEW_SECONDS = 8.0, 0.4
 _NEW_VIEW_CHANGE = 0.12
-_BRUSHWORK_SECONDS = 0.08
+_BRUSHWORK_SECONDS = 0.12
 # Below this, a fade-in holds too few levels for its moments to be worth remembering.
 _TRUSTED_LEVEL = 0.25
 

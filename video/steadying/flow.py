@@ -23,7 +23,7 @@ _COARSEST_SIDE = 4
 # How far away, in pixels of each scale, the neighbours are whose motion a pixel tries.
 _NEIGHBOUR_DISTANCE = 5
 # A slope of brightness, in levels a pixel, that pulls on the flow as hard as the flow nearby does.
-_STIFFNESS = 0.3
+_STIFFNESS = 0.4
 # Where the pictures match badly, the flow nearby counts for more, by this share of the squared mismatch.
 _MISMATCH_STIFFNESS = 0.1
 # Mismatches of fewer levels than this are all as good as each other.
@@ -41,8 +41,9 @@ _CAMERA_CERTAINTY = 4.0
 _PIXELS_PER_VOTE = 16
 
 # A pixel moves by itself from this advantage over the camera, in a small window or a wide one. Noise stays below both.
-_NEAR_ADVANTAGE, _WIDE_ADVANTAGE = 0.6, 0.22
+_NEAR_ADVANTAGE, _WIDE_ADVANTAGE = 0.6, 0.2
 _ADVANTAGE_RAMP = 0.1
+_WIDE_PASSES = 4
 
 
 def _padded(values: Tensor, margin: int) -> Tensor:
@@ -217,7 +218,7 @@ def _camera_moved(scale: _Scale, cost: Tensor, opposite_cost: Tensor, still_cost
 
 def _own_share(advantage: Tensor) -> Tensor:
     """From 0 to 1. The wide window finds slow or faint things, except where the pixel itself speaks against it."""
-    wide = _doubled(_blurred(_every_other(_smoothed(advantage)), 3), size_of(advantage))
+    wide = _doubled(_blurred(_every_other(_smoothed(advantage)), _WIDE_PASSES), size_of(advantage))
     excess = torch.maximum(advantage - _NEAR_ADVANTAGE, advantage.clamp(max=0).add_(wide).sub_(_WIDE_ADVANTAGE))
     return excess.div_(_ADVANTAGE_RAMP).clamp_(0, 1)
 

@@ -5,26 +5,19 @@ the new one, as behind a moving thing, nothing is carried, so there are no trail
 """
 
 from functools import lru_cache
-from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..bridge import blaming, luma, resize, size_of, to_bytes
+from ..bridge import resize, size_of
+from .flow import find_flow
 
 # On 0..1. A mismatch between the pictures of the first size cuts the carried share to a third, as does a
 # difference of the second size in the brushwork's mean over a square of `_BROAD` pixels.
 _MISMATCH, _HALO = 0.15, 0.15
 _BROAD = 8
 _LEAST_SIDE = 32
-
-
-def _opencv() -> Any:
-    with blaming("steadiness", "needs `pip install opencv-python-headless`, or set it to 0", ImportError):
-        import cv2
-    return cv2
 
 
 @lru_cache(2)
@@ -48,20 +41,13 @@ def guide_of(small: Tensor) -> Tensor:
     return resize(small, (max(_LEAST_SIDE, small.shape[2] // step), max(_LEAST_SIDE, small.shape[3] // step)))
 
 
-def _flow(now: Tensor, before: Tensor) -> Tensor:
-    cv2 = _opencv()
-    solver = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    solver.setFinestScale(1)
-    greys = [np.ascontiguousarray(to_bytes(luma(guide))[0, 0].cpu().numpy()) for guide in (now, before)]
-    pixels = torch.from_numpy(solver.calc(*greys, None)).permute(2, 0, 1)[None].contiguous()
-    return (pixels * torch.tensor([2 / now.shape[3], 2 / now.shape[2]])[:, None, None]).to(now.device)
-
-
 class Motion:
     """How one guide moved to become the next. `flow` and `trust` are as `transfer.Past` describes them."""
 
     def __init__(self, guide: Tensor, last_guide: Tensor) -> None:
-        self.flow = _flow(guide, last_guide)
+        self.flow = find_flow(guide, last_guide).contiguous()
+        self.flow[:, 0] *= 2 / guide.shape[3]
+        self.flow[:, 1] *= 2 / guide.shape[2]
         difference = (_pulled(last_guide, self.flow, "bilinear") - guide).abs_().amax(1, keepdim=True)
         self.doubt = F.avg_pool2d(difference, 3, 1, 1).div_(_MISMATCH).square_()
         self.trust = self.doubt.square().neg_().exp_()
