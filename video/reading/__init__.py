@@ -5,5 +5,5 @@ from .opening import files_of, is_still, open_source
 from .patterns import has_placeholder, is_pattern, is_sequence, members, numbered
 from .reader import VideoFile
 from .sequences import Batch
-from .source import FOR_EVER, Source, Trim
+from .source import FOR_EVER, LONGEST_PRIMING, Source, Trim
 from .timeline import Rising, Track, retimed

@@ -20,13 +20,14 @@ _DECODERS_WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 class Decoder:
     """`is_damaged` turns true when a frame is patched up or lost, and stays so until the caller resets it."""
 
-    def __init__(self, stream: Any, name: str, rate: Fraction) -> None:
+    def __init__(self, stream: Any, name: str, rate: Fraction, expects_errors: bool = False) -> None:
         self.name, self.rate, self.unit = name, rate, exact(stream.time_base)
         self.context = stream.codec_context
         # WebM stores alpha beside each frame, where FFmpeg's own decoders do not look.
         if tag("alpha_mode", stream) == "1" and self.context.name in _DECODERS_WITH_ALPHA:
             self.context = av.CodecContext.create(_DECODERS_WITH_ALPHA[self.context.name], "r")
-        self.context.thread_type = "AUTO"
+        # With a thread for each frame, one error near the end makes PyAV drop the good frames still under way.
+        self.context.thread_type = "SLICE" if expects_errors else "AUTO"
         self.context.options = {"max_pixels": str(MAX_FRAME_PIXELS), "err_detect": "crccheck"}
         self.has_own_times = kind_of(stream.container) != "avi"
         self.is_damaged = False

@@ -14,6 +14,8 @@ from ..frames import Frames
 from .timecode import Timecode
 
 FOR_EVER = 0
+# An encoder starts its sound with up to this much silence, which some containers do not hide.
+LONGEST_PRIMING = Fraction(1, 10)
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,8 @@ class Source(ABC):
         begin = self._time_of(start) if isinstance(start, str) else Fraction(start)
         until = None if duration is None else begin + Fraction(duration)
         times = self.survey(until)
-        if isinstance(start, str):  # A timecode counts from the first frame, which sound may precede.
-            begin, until = begin + times[0], None if until is None else until + times[0]
+        if isinstance(start, str) or times[0] < LONGEST_PRIMING:  # Then count from the first frame, not the sound.
+            begin, until = begin + (times[0] if start else 0), None if until is None else until + times[0]
         if begin >= times[-1]:
             raise ArtFlowError(f"{self.name}: has no frames from {float(begin):g} s on")
         begin = self._snapped(begin, times[:-1]) if begin else begin

@@ -8,7 +8,7 @@ from typing import Any
 
 import av
 
-from ..reading import Rising, Trim, VideoFile, exact, packets_of, retimed, seconds, tag
+from ..reading import LONGEST_PRIMING, Rising, Trim, VideoFile, exact, packets_of, retimed, seconds, tag
 from .positions import TEXT_CODECS, holds_position, is_private
 from .sound import SoundEncoder
 
@@ -26,7 +26,6 @@ _COPIED = {
 _FONT_SIGNATURES = (b"\0\1\0\0", b"true", b"OTTO", b"ttcf", b"wOFF", b"wOF2")
 # Decoders need a little sound from before the start to play its first samples right.
 _PRE_ROLL = Fraction(1, 20)
-_LONGEST_PRIMING = Fraction(1, 10)
 
 
 def _codec_of(stream: Any) -> str:
@@ -84,7 +83,7 @@ class Tracks:
             self.notify(f"left out a sound track in {_codec_of(stream)}, which cannot be read")
         elif _codec_of(stream) in _COPIED[self.suffix] and (not track or len(track.runs) <= 1):
             copy = self._add_copy(stream).codec_context
-            if getattr(copy, "initial_padding", 0) > _LONGEST_PRIMING * context.sample_rate:
+            if getattr(copy, "initial_padding", 0) > LONGEST_PRIMING * context.sample_rate:
                 # So much is an edit list's hidden start, which is left out here and must not be skipped again.
                 copy.initial_padding = 0
         else:
