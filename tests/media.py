@@ -104,9 +104,3 @@ def beep_time(path, track=0):
             if len(loud):
                 return frame.time + loud[0] / frame.sample_rate
     return None
-
-
-def same_clips(a, b):
-    """Within the encoder's noise. Styling a frame without its shot's memory is off by several levels."""
-    (frames, times), (other_frames, other_times) = read_clip(a), read_clip(b)
-    return times == other_times and max(map(difference, frames, other_frames)) < 1

@@ -10,7 +10,7 @@ import torch
 from clip_media import encode, greys
 from media import difference, panning, read_clip, write_clip
 
-from artflow_nodes import ArtFlowError, write_picture
+from artflow_nodes import ArtFlowError, load_picture, write_picture
 from video import stylize_clip
 from video.reading.timecode import Timecode
 
@@ -138,6 +138,30 @@ def test_prores_stays_prores_and_no_eight_bit_step_comes_with_styling(artflow_vi
     name, bits, luma = stored(tmp_path / "a_style.mov")
     assert (name, bits) == ("prores", 10)
     assert np.abs(luma - stored(source)[2].astype(int)).mean() < 0.5
+
+
+@pytest.mark.parametrize(("suffix", "depth"), [(".dpx", 10), (".exr", 16), (".png", 16), (".tif", 16)])
+def test_ten_bits_go_out_to_frames_and_back(copy, tmp_path, suffix, depth):
+    source = ten_bit_ramp(tmp_path / "a.mp4")
+    frames = copy(source, f"frames/%04d{suffix}")
+    again = copy(frames, f"again/%04d{suffix}")
+    assert load_picture(tmp_path / f"again/0001{suffix}").depth == depth
+    assert np.array_equal(stored(copy(again, "out.mkv", "--codec", "prores"))[2][:, 1::4], stored(source)[2][:, 1::4])
+
+
+def test_an_exr_sequence_keeps_its_light_above_white(copy, tmp_path):
+    def light(path):
+        with av.open(str(path)) as container:
+            return np.stack([np.frombuffer(plane, np.float32) for plane in next(container.decode(video=0)).planes])
+
+    frame = av.VideoFrame(64, 32, "gbrpf32le")
+    for plane in frame.planes:
+        np.frombuffer(plane, np.float32)[:] = np.geomspace(0.01, 16, 64 * 32)
+    encoder = av.CodecContext.create("exr", "w")
+    encoder.width, encoder.height, encoder.pix_fmt = 64, 32, "gbrpf32le"
+    (tmp_path / "a.1001.exr").write_bytes(b"".join(map(bytes, encoder.encode(frame) + encoder.encode(None))))
+    copy(tmp_path / "a.%04d.exr", "b.%04d.exr")
+    assert light(tmp_path / "b.1001.exr") == pytest.approx(light(tmp_path / "a.1001.exr"), rel=0.001)
 
 
 def test_a_codec_that_loses_depth_says_so(copy, tmp_path):

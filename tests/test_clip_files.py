@@ -128,6 +128,7 @@ def flat_yuv(path, values, size=(32, 32), pixel_format="yuv420p", **tags):
         ((123, 96, 75), {}),
         ((142, 84, 64), {"colorspace": 1, "color_range": 2}),
         ((115, 193, 118), {"colorspace": 8, "color_range": 2}),
+        ((591, 379, 423), {"colorspace": 9, "color_primaries": 9, "pixel_format": "yuv420p10le"}),
         ((550, 358, 286), {"colorspace": 1, "pixel_format": "yuv420p10le"}),
     ],
 )

@@ -11,6 +11,7 @@ from PIL import Image, ImageSequence
 from artflow_nodes import write_picture
 from artflow_nodes.controls import ClipOptions
 from video.reading import open_source
+from video.writing import clip_suffix
 from video.writing.positions import holds_position
 
 FONT = b"\0\1\0\0" + bytes(range(200))
@@ -142,6 +143,16 @@ def test_every_channel_of_sound_is_kept_apart(copy, tmp_path, layout, suffix):
 def test_many_channels_of_pcm_stay_exact_by_default(beside, tmp_path):
     source = encode(tmp_path / "a.avi", greys(range(12)), codec="mpeg4", sound=("pcm_s16le", "quad", tones(4)[0]))
     assert np.array_equal(sound_of(beside(source))[0], sound_of(source)[0])
+
+
+def test_a_broadcasts_subtitles_get_a_container_that_holds_them(tmp_path):
+    with av.open(str(clapper(tmp_path / "plain.ts"))) as source, av.open(str(tmp_path / "a.ts"), "w") as target:
+        video = target.add_stream_from_template(source.streams.video[0])
+        target.add_mux_stream("dvb_subtitle")
+        for packet in (packet for packet in source.demux(video=0) if packet.size):
+            packet.stream = video
+            target.mux(packet)
+    assert (clip_suffix(tmp_path / "plain.ts"), clip_suffix(tmp_path / "a.ts")) == (".mp4", ".mkv")
 
 
 def test_fonts_are_kept_and_other_attachments_are_not(copy, tmp_path):

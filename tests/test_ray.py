@@ -7,7 +7,7 @@ import time
 
 import pytest
 import torch
-from media import ROOT, panning, same_clips, scene, write_clip
+from media import ROOT, panning, scene, write_clip
 
 from artflow_nodes import read_picture, write_picture
 
@@ -47,11 +47,12 @@ def test_the_shots_of_a_clip(cluster, artflow_video, style_path, tmp_path):
     source = write_clip(
         tmp_path / "a.mp4", [frame for seed in range(4) for frame in panning(26, seed=seed)], sound=["aac"]
     )
-    artflow_video(source, style_path, "--device", "cpu", "-o", tmp_path / "plain.mp4")
-    victims = kill_a_busy_worker(lambda: list(tmp_path.glob(".artflow*/*.json"))[1:])
-    artflow_video(source, style_path, "--ray", cluster, "-o", tmp_path / "spread.mp4")
+    artflow_video(source, style_path, "--device", "cpu", "-o", tmp_path / "plain/%d.png")
+    victims = kill_a_busy_worker(lambda: list(tmp_path.glob("spread/.artflow*/*.json"))[1:])
+    artflow_video(source, style_path, "--ray", cluster, "-o", tmp_path / "spread/%d.png")
     assert victims
-    assert same_clips(tmp_path / "plain.mp4", tmp_path / "spread.mp4")
+    for number in range(1, 105):
+        assert torch.equal(*(read_picture(tmp_path / f"{side}/{number}.png") for side in ("plain", "spread")))
 
 
 def test_the_files_of_a_folder(cluster, artflow, style_path, tmp_path):

@@ -56,7 +56,7 @@ def _assemble(
         notify(flaw)
     encoded = Encoded(job.work, segments, job.encoding, job.trim.start)
     if output.is_numbered:
-        return write_numbered(output.path, encoded, job.source, job.trim, options.quality)
+        return write_numbered(output.path, encoded, job.source, job.trim, options)
     staged = job.work.path / f"output{output.suffix}"
     if output.is_video:
         write_video(staged, encoded, job.source, job.trim, sound, notify)

@@ -14,6 +14,9 @@ _HLG_PEAK_NITS = 1000
 _HLG_SYSTEM_GAMMA = 1.2
 _BT2020_LUMINANCE = ((0.2627, 0.6780, 0.0593),)
 _BT2020_TO_BT709 = ((1.6605, -0.5876, -0.0728), (-0.1246, 1.1329, -0.0083), (-0.0182, -0.1006, 1.1187))
+_P3_TO_BT709 = ((1.2249, -0.2249, 0.0), (-0.0421, 1.0421, 0.0), (-0.0196, -0.0786, 1.0982))
+# By H.273's numbers for the primaries.
+WIDE_PRIMARIES = {9: _BT2020_TO_BT709, 12: _P3_TO_BT709}
 # BT.2408's level for white paper, and the share of it above which highlights are compressed.
 _DIFFUSE_WHITE_NITS = 203
 _KNEE = 0.5
@@ -30,6 +33,11 @@ def tone_mapped(signal: Tensor, transfer: int, wide: bool = True) -> Tensor:
     if wide:
         light = _mixed(_BT2020_TO_BT709, light).clamp_(min=0)
     return _rolled_off(light).pow_(1 / _SCREEN_GAMMA)
+
+
+def in_bt709(signal: Tensor, primaries: int) -> Tensor:
+    """Video that has wide primaries but no high dynamic range. Colours beyond BT.709 are clipped."""
+    return _mixed(WIDE_PRIMARIES[primaries], signal**_SCREEN_GAMMA).clamp_(0, 1).pow_(1 / _SCREEN_GAMMA)
 
 
 def _pq_to_nits(signal: Tensor) -> Tensor:

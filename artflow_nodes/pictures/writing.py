@@ -63,6 +63,10 @@ def holds_alpha(path: Path) -> bool:
     return FORMATS[picture_format(path)].alpha
 
 
+def holds_depth(path: Path) -> bool:
+    return FORMATS[picture_format(path)].deep
+
+
 def lossless_suffix(header: Header, suffix: str) -> str:
     """`suffix` if such a file can hold a still picture's pages, alpha and depth, and otherwise one that can."""
     wanted = suffix if suffix.lower() in WRITABLE_PICTURES else ".jpg"

@@ -4,6 +4,6 @@ from .container import exact, packets_of, seconds, tag
 from .opening import files_of, is_still, open_source
 from .patterns import has_placeholder, is_pattern, is_sequence, members, numbered
 from .reader import VideoFile
-from .sequences import Batch
+from .sequences import Batch, PictureFiles
 from .source import FOR_EVER, LONGEST_PRIMING, Source, Trim
 from .timeline import Rising, Track, retimed

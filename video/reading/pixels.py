@@ -1,7 +1,7 @@
 """Decoded frames as RGB tensors: uint8, or float32 from a source deeper than 8 bits.
 
 FFmpeg converts ordinary 8-bit frames on a CPU. Our own formulas serve the rest: a GPU, which is then sent half the
-bytes; deep and HDR frames; and matrices that FFmpeg refuses.
+bytes; deep, wide and HDR frames; and matrices that FFmpeg refuses.
 """
 
 import re
@@ -12,7 +12,7 @@ import torch
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
-from ..bridge import HLG, PQ, Size, resize, to_bytes, tone_mapped
+from ..bridge import HLG, PQ, WIDE_PRIMARIES, Size, in_bt709, resize, to_bytes, tone_mapped
 from ..planes import (
     ACCURATE,
     BT601,
@@ -82,16 +82,19 @@ class PixelReader:
         self.reformatter = VideoReformatter()
 
     def read(self, frame: av.VideoFrame) -> Tensor:
-        matrix, hdr, transfer, wide = _matrix_of(frame), is_hdr(frame), frame.color_trc, frame.color_primaries != BT709
+        matrix, hdr, transfer, primaries = _matrix_of(frame), is_hdr(frame), frame.color_trc, frame.color_primaries
         # FFmpeg is asked only to change the matrix and the layout, but it refuses any tag that it cannot convert.
         frame.color_trc = frame.color_primaries = UNSPECIFIED
         if not frame.format.is_rgb:
             frame.colorspace = BT709 if matrix == YCGCO else matrix
-        if not (self.deep or hdr or matrix == YCGCO) and self.device.type == "cpu":
+        is_ordinary = not (self.deep or hdr or matrix == YCGCO or primaries in WIDE_PRIMARIES)
+        if is_ordinary and self.device.type == "cpu":
             return self._bytes(frame)
         pixels = self._floats(frame, matrix)
         if hdr:
-            pixels[:, :3] = tone_mapped(pixels[:, :3], transfer, wide)
+            pixels[:, :3] = tone_mapped(pixels[:, :3], transfer, wide=primaries != BT709)
+        elif primaries in WIDE_PRIMARIES:
+            pixels[:, :3] = in_bt709(pixels[:, :3], primaries)
         return pixels if self.deep else to_bytes(pixels)
 
     def _bytes(self, frame: av.VideoFrame) -> Tensor:

@@ -58,6 +58,7 @@ class VideoFile(Source):
             self.codec = stream.codec_context.codec.canonical_name
             self._read_timing(container, stream)
             self._read_labels(container, stream)
+            self.has_subtitles = bool(container.streams.subtitles)
             sounds = (each.codec_context for each in container.streams.audio if each.codec_context)
             self.pcm_channels = max((each.channels for each in sounds if each.name.startswith("pcm_")), default=0)
             first = next(Decoder(stream, self.name, self.rate).frames(packets_of(container, [stream])), None)

@@ -168,7 +168,8 @@ class Scanner:
 
     def _result(self, whole: bool, stops_abruptly: bool = False) -> Scan:
         others = [track for track in self.tracks.values() if track is not self.picture]
-        line_up(self.picture, others, self.origin, self.may_jump)
+        is_raw = self.stream.start_time is None and not others  # A bare stream does not say when it starts.
+        line_up(self.picture, others, self.picture.runs[0].start if is_raw else self.origin, self.may_jump)
         times, flagged, seams = (
             sorted(time + run.shift for time, run in each) for each in (self.shown, self.flagged, self.seams)
         )

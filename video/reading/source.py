@@ -50,6 +50,8 @@ class Source(ABC):
     depth = 8
     is_hdr = False
     codec: str | None = None
+    pcm_channels = 0  # The most in any track of uncompressed sound.
+    has_subtitles = False
     plays = FOR_EVER  # How many times it plays as an animation.
     timecode: str | None = None  # Of the first frame.
     reel: str | None = None

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import av
 import torch
+from torch import Tensor
 
-from ..bridge import Picture, write_picture
-from ..reading import Source, Trim, numbered
+from ..bridge import ClipOptions, Picture, load_picture, write_picture
+from ..reading import PictureFiles, Source, Trim, numbered
 from .segments import Encoded
 
 
@@ -15,15 +17,27 @@ def _numbers(source: Source, trim: Trim, count: int) -> Sequence[int]:
     return source.frame_numbers[trim.skipped :][:count] if source.frame_numbers else range(1, count + 1)
 
 
+def _pixels(frame: av.VideoFrame) -> Tensor:
+    array = frame.to_ndarray()
+    rows = torch.from_numpy(array if array.itemsize == 1 else array.astype("float32") / (2**16 - 1))
+    return rows.permute(2, 0, 1)[None]
+
+
+def _picture(pixels: Tensor, source: Source, index: int, options: ClipOptions) -> Picture:
+    """A frame that came from a picture file is written as that picture would be: with its metadata and gamut, and
+    with the highlights that an EXR holds above white."""
+    if isinstance(source, PictureFiles) and not options.compare:
+        return load_picture(source.paths[index]).with_pixels(pixels)
+    return Picture(pixels, source.depth)
+
+
 def write_numbered(
-    pattern: Path, encoded: Encoded, source: Source, trim: Trim, quality: int | None
+    pattern: Path, encoded: Encoded, source: Source, trim: Trim, options: ClipOptions
 ) -> dict[Path, Path]:
     """Writes into the work folder, and gives each file with the name that it is to have."""
-    names, depth = {}, encoded.encoding.depth
-    for number, frame in zip(_numbers(source, trim, encoded.segments[-1].stop), encoded.pictures(), strict=True):
-        array = frame.to_ndarray()
-        rows = torch.from_numpy(array if depth == 8 else array.astype("float32") / (2**depth - 1))
+    names, numbers = {}, _numbers(source, trim, encoded.segments[-1].stop)
+    for index, (number, frame) in enumerate(zip(numbers, encoded.pictures(), strict=True), trim.skipped):
         staged = encoded.work.path / f"frame{number}{pattern.suffix}"
-        write_picture(staged, Picture(rows.permute(2, 0, 1)[None], min(depth, source.depth)), quality=quality)
+        write_picture(staged, _picture(_pixels(frame), source, index, options), quality=options.quality)
         names[staged] = numbered(pattern, number)
     return names

@@ -9,12 +9,12 @@ from ..bridge import (
     ArtFlowError,
     ClipOptions,
     holds_alpha,
+    holds_depth,
     is_picture,
     picture_format,
 )
-from ..reading import VideoFile, is_sequence, members, open_source
+from ..reading import is_sequence, members, open_source
 
-_DEEP_SUFFIXES = (".png", ".apng", ".tif", ".tiff", ".dpx", ".exr")
 _STEREO = 2
 
 
@@ -47,7 +47,7 @@ class Output:
 
     @property
     def holds_depth(self) -> bool:
-        return self.suffix in _DEEP_SUFFIXES
+        return holds_depth(self.path) if self.is_numbered else self.suffix in (".png", ".apng")
 
     def existing(self) -> list[Path]:
         """The files that it may replace."""
@@ -67,7 +67,8 @@ def clip_suffix(path: Path, codec: str | None = None) -> str:
         return ".mov" if codec == "prores" else ".webm" if codec == "vp9" and source.has_alpha else ".mp4"
     if own.lower() in (".mov", ".mkv", ".webm"):
         return own
-    has_many_pcm_channels = isinstance(source, VideoFile) and source.pcm_channels > _STEREO
-    if source.has_alpha or source.reel or has_many_pcm_channels:
+    if source.has_subtitles and own.lower() not in VIDEO_SUFFIXES:
+        return ".mkv"
+    if source.has_alpha or source.reel or source.pcm_channels > _STEREO:
         return ".mov"
     return own if own.lower() in VIDEO_SUFFIXES else ".mp4"

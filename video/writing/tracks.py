@@ -15,7 +15,7 @@ from .sound import SoundEncoder
 # Muxers accept more than these, but players do not.
 _MP4_SOUND = {"aac", "mp3", "ac3", "eac3", "alac", "flac", "opus"}
 _PCM = {"pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_s16be", "pcm_s24be", "pcm_s32be"}
-_MATROSKA_SUBTITLES = {"subrip", "ass", "webvtt", "hdmv_pgs_subtitle", "dvd_subtitle"}
+_MATROSKA_SUBTITLES = {"subrip", "ass", "webvtt", "hdmv_pgs_subtitle", "dvd_subtitle", "dvb_subtitle"}
 _COPIED = {
     **dict.fromkeys((".mp4", ".m4v"), frozenset({*_MP4_SOUND, "mov_text"})),
     ".mov": {"aac", "mp3", "ac3", "eac3", "alac", *_PCM, "mov_text"},
@@ -136,7 +136,8 @@ class Tracks:
             time, length = seconds(packet.pts, unit), (packet.duration or 0) * unit
             if time is None or index in self.copies:
                 time = rising[index].place(time, length)
-            if self.trim.is_over_at(time) or time + length + _PRE_ROLL * is_sound <= self.trim.start:
+            is_early = time < self.trim.start and time + length + _PRE_ROLL * is_sound <= self.trim.start
+            if is_early or self.trim.is_over_at(time):
                 continue
             if not is_sound:
                 if is_private(packet):
