@@ -28,7 +28,7 @@ from PIL import Image, ImageCms
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
-from artflow_nodes import ArtFlowError, Picture, load_picture, read_picture, write_picture
+from artflow_nodes import ArtFlowError, Picture, load_picture, read_picture, restore, save_restorable, write_picture
 from artflow_nodes.pictures import Header, lossless_suffix, read_key, resize, to_bytes
 
 RGB = photo()
@@ -114,6 +114,14 @@ def test_a_deep_restorable_picture_reads_back_as_the_pixels_its_key_checks(tmp_p
     picture, key = read_key(tmp_path / "a.png")
     assert (key, picture.depth) == (b"key", 16)
     assert to_bytes(picture.pixels).equal(to_bytes(ties))
+
+
+def test_a_deep_picture_restores(stylizer, tmp_path):
+    picture = load(tiff(whole(RGB, 16), resolution=(300, 300)))
+    save_restorable(tmp_path / "a.png", stylizer.pfn, picture, stylizer(picture))
+    saved = load_picture(tmp_path / "a.png")
+    assert (saved.depth, saved.metadata.dpi) == (16, (300, 300))
+    assert (restore(tmp_path / "a.png", stylizer.pfn).int() - to_bytes(picture.pixels)).abs().max() <= 4
 
 
 @pytest.mark.parametrize("suffix", TAGGED)

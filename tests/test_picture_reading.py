@@ -312,7 +312,11 @@ def test_an_avifs_file_is_an_avif(tmp_path):
         ("a.jpg", b"<!DOCTYPE html><html><svg >", "HTML is not supported"),
         ("a.jpg", b"\xff\x0a" + bytes(40), "JPEG XL is not supported"),
         ("a.jpg", b"\0\0\0\x0cJXL \r\n\x87\n", "JPEG XL is not supported"),
-        ("a.jpg", imagecodecs.jpeg8_encode(whole(RGB, 12), bitspersample=12), "12-bit JPEG is not supported"),
+        (
+            "a.jpg",
+            by_pillow(BYTES, "JPEG").replace(b"\xc0\0\x11\x08", b"\xc1\0\x11\x0c"),
+            "12-bit JPEG is not supported",
+        ),
         ("a.jpg", by_pillow(BYTES, "JPEG2000"), "JPEG 2000 is not supported"),
         ("a.png", by_pillow(BYTES, "ICO"), "ICO is not supported"),
         ("a.png", by_pillow(BYTES, "PPM"), "Netpbm is not supported"),

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..disk.stored import MALFORMED, Document, parse_document
 from ..engine.model import Model, load_pfn, shipped_name
 from ..errors import ArtFlowError, blaming
-from ..pictures import checked, read_key, row_spans, size_of, to_bytes, write_picture
+from ..pictures import Picture, checked, read_key, row_spans, size_of, to_bytes, write_picture
 from ..transfer import AffineMap, Moments, method_named
 from .canvas import working_size
 from .prediction import at_working_size, predict
@@ -79,11 +79,17 @@ def require_png(path: Path) -> None:
 
 
 def save_restorable(
-    path: str | Path, pfn: Model, original: Tensor, styled: Tensor, method: str | None = None, stroke: float = 1.0
+    path: str | Path,
+    pfn: Model,
+    original: Tensor | Picture,
+    styled: Tensor | Picture,
+    method: str | None = None,
+    stroke: float = 1.0,
 ) -> None:
     """Write `styled` as a PNG from which `restore`, which has an example, gives `original` back."""
     require_png(Path(path))
-    write_picture(Path(path), styled, make_key(pfn, original, styled, method, stroke))
+    before, after = (each.pixels if isinstance(each, Picture) else each for each in (original, styled))
+    write_picture(Path(path), styled, make_key(pfn, before, after, method, stroke))
 
 
 def _model_of(key: Document, given: Model | None, device: str, path: Path) -> Model:
