@@ -14,7 +14,7 @@ from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from ...disk import MAX_SAMPLE_BYTES, check_size
-from ...errors import ArtFlowError
+from ...errors import ArtFlowError, blaming
 from ..metadata import Blocks
 from ..samples import Samples, full_range, quantised, unpremultiplied, white_of
 from .orientation import upright_metadata, upright_samples
@@ -47,8 +47,9 @@ class TiffReader(Reader):
 
         super().__init__(file, name, format)
         # Left alone, tifffile takes some microscopes' pages for copies of the first, with no tags of their own.
-        self.tiff = tifffile.TiffFile(file, name="picture.tif", is_lsm=False, is_ndpi=False, is_scanimage=False)
-        every: list[Any] = list(self.tiff.pages)
+        with blaming(name, "cannot be read as TIFF", tifffile.TiffFileError):
+            self.tiff = tifffile.TiffFile(file, name="picture.tif", is_lsm=False, is_ndpi=False, is_scanimage=False)
+            every: list[Any] = list(self.tiff.pages)
         if not every or self._has_lost_pages():
             raise EOFError("it is truncated")
         if any(each.is_dng or _name(each.photometric) in _SENSOR_DATA for each in (every[0], *(every[0].pages or ()))):
