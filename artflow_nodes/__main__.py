@@ -3,20 +3,20 @@
 import sys
 from argparse import ArgumentParser
 
-from video.stylize import stylize_clip
+from video.stylize import clip_tools
 
-from .cli import common, convert, evaluate, restore, sample, style, stylize, train
+from .cli import common, convert, evaluate, restore, sample, sheet, style, stylize, train
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = ArgumentParser("artflow", description="Reversible style transfer for pictures, clips and folders.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (stylize, style, restore, convert, train, evaluate, sample):
+    for module in (stylize, sheet, style, restore, convert, train, evaluate, sample):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )
         module.configure(command)
-        command.set_defaults(run=module.run, stylize_clip=stylize_clip)
+        command.set_defaults(run=module.run, clip_tools=clip_tools)
     return common.run(parser, argv)
 
 

@@ -129,20 +129,22 @@ CONTROLS = {each.name: Control(each.name, each.default, **each.metadata) for eac
 
 @dataclass(frozen=True)
 class ClipOptions:
-    """Which part of a clip to take, and how to write it. docs/commands.md describes these."""
+    """Which part of a clip to take, and how to write it or a picture. docs/commands.md describes these."""
 
     start: float | str = 0.0  # Seconds, or a timecode.
     duration: float | None = None
     max_size: int | None = None
     compare: bool = False
     codec: str | None = None
-    quality: int = 75
+    quality: int | None = None  # Each format has its own default.
     fps: float = 24.0
+    strip: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.start, str):
             require_range("start", self.start, 0, 1e7)
-        require_range("quality", self.quality, 1, 100)
+        if self.quality is not None:
+            require_range("quality", self.quality, 1, 100)
         require_range("fps", self.fps, 0.01, 1000)
         if self.duration is not None:
             require_range("duration", self.duration, 1e-3, 1e7)

@@ -46,9 +46,10 @@ def other_model(tmp_path_factory):
 
 def _command(entry, capsys):
     def run(*arguments, fails=None):
-        """Gives standard error. `fails` is text that the one line of an error must hold."""
+        """Gives standard error, less the device's name. `fails` is text that an error's one line must hold."""
         status = entry([str(each) for each in arguments])
-        run.out, error = capsys.readouterr()
+        run.out, run.err = capsys.readouterr()
+        error = re.sub(r"(?m)^device: .*\n", "", run.err)
         assert (status != 0) == (fails is not None), error
         if fails is not None:
             assert fails in error

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -10,19 +11,20 @@ from artflow_nodes import ArtFlowError
 from artflow_nodes.disk import Watch, check_outputs, locked, replacing
 
 
-@pytest.mark.parametrize("name", ["", "new/deep/out.png", "x" * 251 + ".png", "frames/%04d.png"])
+@pytest.mark.parametrize("name", ["new/folder", "new/deep/out.png", "x" * 251 + ".png", "frames/%04d.png"])
 def test_a_locked_output_is_refused_then_free_and_nothing_is_left(tmp_path, name):
-    with locked(tmp_path / name), pytest.raises(ArtFlowError, match="another run"), locked(tmp_path / name):
+    lock = partial(locked, tmp_path / name, is_folder=name == "new/folder")
+    with lock(), pytest.raises(ArtFlowError, match="another run"), lock():
         pass
-    with locked(tmp_path / name), locked(tmp_path / "another.png"):
+    with lock(), locked(tmp_path / "another.png"):
         pass
     assert not list(tmp_path.iterdir())
 
 
 def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
     path = tmp_path / "out.txt"
-    with pytest.raises(ArtFlowError, match="appeared"), replacing(path, overwrite=False) as partial:
-        partial.write_text("ours")
+    with pytest.raises(ArtFlowError, match="appeared"), replacing(path, overwrite=False) as hidden:
+        hidden.write_text("ours")
         path.write_text("theirs")
     assert [each.read_text() for each in tmp_path.iterdir()] == ["theirs"]
 

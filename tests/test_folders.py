@@ -8,7 +8,7 @@ from media import panning, read_clip, scene, write_clip
 from PIL import Image
 
 from artflow_nodes import read_picture, write_picture
-from artflow_nodes.jobs.workers import threaded
+from artflow_nodes.jobs import threaded
 from artflow_nodes.pictures import to_image
 
 
@@ -40,19 +40,19 @@ def test_names_tree_and_sizes_are_kept(artflow, holiday, style_path):
         "a.png",
         "c.avi-2.mp4",
         "c.avi.mp4",
-        "d.webp.gif",
+        "d.webp",
         "day 2/b.JPG",
         "day 2/c.avi.mp4.png",
     ]
     assert read_picture(output / "day 2/b.JPG").shape == (1, 3, 22, 30)
     assert [len(read_clip(output / name)[1]) for name in ("c.avi-2.mp4", "c.avi.mp4")] == [3, 4]
-    assert Image.open(output / "d.webp.gif").n_frames == 3
+    assert Image.open(output / "d.webp").n_frames == 3
 
 
 def test_a_second_run_redoes_only_what_changed(artflow, holiday, style_path):
     def run(*options, output="out", fails=None):
         artflow("stylize", holiday, style_path, "-o", holiday / output, *options, fails=fails)
-        return artflow.out.split(": ")[-1].strip()
+        return artflow.out.split(": ")[-1].partition("failed")[0] + "failed"
 
     assert run() == "4 done, 0 unchanged, 0 failed"
     assert run() == "0 done, 4 unchanged, 0 failed"
@@ -64,6 +64,7 @@ def test_a_second_run_redoes_only_what_changed(artflow, holiday, style_path):
     assert (holiday / "out/a.png").read_text() == "retouched"
     assert run("--strength", 0.5, "--overwrite") == "1 done, 3 unchanged, 0 failed"
     assert run(output="again") == "4 done, 0 unchanged, 0 failed"
+    assert run("--quality", 50, output="again") == "4 done, 0 unchanged, 0 failed"
 
 
 def test_a_file_made_after_an_interrupted_run_is_not_ours(artflow, holiday, style_path, tmp_path, monkeypatch):
@@ -71,7 +72,7 @@ def test_a_file_made_after_an_interrupted_run_is_not_ours(artflow, holiday, styl
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("artflow_nodes.jobs.tasks.write_picture", interrupt)
+        patch.setattr("artflow_nodes.jobs.perform.write_pages", interrupt)
         artflow("stylize", holiday, style_path, "-o", tmp_path / "out", fails="interrupted")
     (tmp_path / "out/a.png").write_text("mine")
     artflow("stylize", holiday, style_path, "-o", tmp_path / "out", fails="--overwrite")
@@ -94,10 +95,11 @@ def test_bad_files_are_named_and_the_rest_go_on(artflow, holiday, style_path, tm
     pages = ["--report", tmp_path / "r.json", "--gallery", tmp_path / "g.html"]
     error = artflow("stylize", holiday, style_path, *pages, fails="gone.mp4")
     assert "\x1b" not in error
-    assert json.loads((tmp_path / "r.json").read_text())["counts"] == {"done": 5, "failed": 2}
+    assert json.loads((tmp_path / "r.json").read_text())["counts"] == {"done": 5, "failed": 2, "skipped": 1}
     page = (tmp_path / "g.html").read_text()
-    assert page.count("<img") == 5
+    assert page.count("<img") == 3 * 5
     assert 'src="holiday_style/day%202/b.JPG"' in page
+    assert "<img src=x" not in page
     assert "#" not in "".join(part.split('"')[0] for part in page.split('src="')[1:])
 
 

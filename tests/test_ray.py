@@ -10,6 +10,7 @@ import torch
 from media import ROOT, panning, scene, write_clip
 
 from artflow_nodes import read_picture, write_picture
+from artflow_nodes.jobs import Workers
 
 ray = pytest.importorskip("ray")
 
@@ -35,7 +36,7 @@ def kill_a_busy_worker(started):
                 pid = log.removesuffix(".log").rpartition("_")[2]
                 if log.startswith("python-core-worker") and os.path.exists(f"/proc/{pid}"):
                     with open(f"/proc/{pid}/cmdline") as title:
-                        if not victims and title.read().startswith("ray::_on_cpu"):
+                        if not victims and title.read().startswith("ray::_RayWorker.call"):
                             os.kill(int(pid), signal.SIGKILL)
                             victims.append(pid)
 
@@ -64,3 +65,21 @@ def test_the_files_of_a_folder(cluster, artflow, style_path, tmp_path):
     assert victims
     for seed in range(30):
         assert torch.equal(*(read_picture(tmp_path / f"{side}/{seed}.png") for side in ("plain", "spread")))
+
+
+def test_each_worker_keeps_one_gpu():
+    """Ray only counts GPUs, so it hands out these without there being any."""
+
+    def where(_, device):
+        time.sleep(0.05)
+        return os.getpid(), os.environ["CUDA_VISIBLE_DEVICES"], device
+
+    ray.shutdown()
+    environment = {"env_vars": {"PYTHONPATH": str(ROOT)}}
+    ray.init("local", num_cpus=2, num_gpus=2, include_dashboard=False, runtime_env=environment)
+    try:
+        places = set(Workers(ray="auto").map(where, range(60)))
+    finally:
+        ray.shutdown()
+    assert len(places) == len({place[0] for place in places}) == len({place[1] for place in places})
+    assert {place[2] for place in places} == {"cuda"}

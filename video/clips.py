@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -158,6 +159,13 @@ def stylize_file(
         progress=progress,
         notify=lambda message: notify(f"{path}: {message}"),
     )
+
+
+def first_frame(path: Path, options: ClipOptions) -> Tensor:
+    """The frame that shows at `options.start`."""
+    source = open_source(path, options)
+    with closing(source.frames(source.trim(options.start, float(1 / source.rate)).start)) as frames:
+        return next(frames).pixels
 
 
 def stylize_batch(

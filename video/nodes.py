@@ -14,6 +14,7 @@ from .clips import stylize_batch
 from .reading import Batch, Source, VideoFile, open_source
 from .rendering import write_clip
 from .writing import Waveform
+from .writing.encoding import VIDEO_QUALITY
 
 if TYPE_CHECKING:
     from artflow_nodes.comfy import host, sockets, styles
@@ -72,7 +73,7 @@ class StylizeVideo(io.ComfyNode):
             *sockets.look(),
             *map(sockets.control, ("steadiness", "morph")),
             io.Int.Input(
-                "quality", default=ClipOptions.quality, min=1, max=100, tooltip="Of the H.264 result.", optional=True
+                "quality", default=VIDEO_QUALITY, min=1, max=100, tooltip="Of the H.264 result.", optional=True
             ),
         ]
         inputs = sockets.with_other_controls(inputs)
@@ -84,7 +85,7 @@ class StylizeVideo(io.ComfyNode):
         cls,
         pfn: host.HostedModel,
         video: Any,
-        quality: int = ClipOptions.quality,
+        quality: int = VIDEO_QUALITY,
         **look: Any,
     ) -> Any:
         stylizer, masks = styles.stylizer_for(pfn.ready(), for_clip=True, **look)

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..disk import check_outputs, require_file
+from ..disk import guarded, require_file
 from .common import add_device, add_output
+from .devices import name_device
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,11 +16,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from .. import load_pfn, restore, write_picture
+    from .. import load_pfn, load_picture, restore, write_picture
+    from ..jobs import sibling
 
-    require_file(arguments.source)
-    output = arguments.output or arguments.source.with_name(f"{arguments.source.stem}_restored.png")
-    check_outputs([output], [arguments.source], arguments.overwrite)
-    pfn = load_pfn(arguments.model, arguments.device) if arguments.model else None
-    write_picture(output, restore(arguments.source, pfn, arguments.device))
+    source = arguments.source
+    require_file(source)
+    output = arguments.output or sibling(source, "_restored.png")
+    with guarded(output, [source], arguments.overwrite) as partial:
+        pfn = load_pfn(arguments.model, arguments.device) if arguments.model else None
+        restored = restore(source, pfn, arguments.device)
+        write_picture(partial, load_picture(source).with_pixels(restored))
+    name_device(arguments.device)
     print(output)

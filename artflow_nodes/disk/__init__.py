@@ -2,17 +2,16 @@
 
 from .files import (
     check_outputs,
+    digest,
     identity,
-    natural_order,
     publish,
     replacing,
     require_file,
     stamp,
-    walk,
     whole_file,
     write_text,
 )
-from .guards import Watch, locked, short_name
+from .guards import Watch, guarded, locked, short_name
 from .limits import (
     MAX_FRAME_PIXELS,
     MAX_PARAMETERS,
@@ -28,8 +27,8 @@ from .suffixes import (
     CLIP_SUFFIXES,
     STYLE_SUFFIX,
     VIDEO_SUFFIXES,
-    WRITABLE_CLIPS,
     WRITABLE_PICTURES,
     is_picture,
     pictures_at,
 )
+from .tree import Listener, natural_order, walk

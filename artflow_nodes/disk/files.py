@@ -1,16 +1,15 @@
 """Inputs that exist, and outputs that appear whole or not at all."""
 
+import hashlib
 import os
-import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import ArtFlowError, blaming
 
-# What file managers, archivers and network drives leave behind, besides names that start with a dot.
-_STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+_BLOCK_BYTES = 1 << 16
 
 
 def require_file(path: Path) -> None:
@@ -60,13 +59,13 @@ def replacing(path: Path, scratch: Path | None = None, overwrite: bool = True) -
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    with blaming(path, "cannot be written", OSError), replacing(path) as partial:
+def whole_file(path: Path, overwrite: bool = True) -> Iterator[Path]:
+    with blaming(path, "cannot be written", OSError), replacing(path, overwrite=overwrite) as partial:
         yield partial
 
 
-def write_text(path: Path, text: str) -> None:
-    with whole_file(path) as partial:
+def write_text(path: Path, text: str, overwrite: bool = True) -> None:
+    with whole_file(path, overwrite) as partial:
         partial.write_text(text, "utf-8", "backslashreplace")
 
 
@@ -76,18 +75,11 @@ def stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def natural_order(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part.casefold() for index, part in enumerate(re.split(r"(\d+)", name))]
-
-
-def walk(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
-    """The files under `folder` in natural order, less hidden ones and the folders to `skip`."""
-
-    def refuse(error: OSError) -> None:
-        raise ArtFlowError(f"{error.filename}: cannot be listed ({error.strerror})")
-
-    for root, folders, names in os.walk(folder, onerror=refuse):
-        visible = (name for name in folders if name[0] != "." and name not in _STRAY_FOLDERS)
-        wanted = (name for name in visible if not skip(Path(root, name)))
-        folders[:] = sorted(wanted, key=natural_order)
-        yield from (Path(root, name) for name in sorted(sorted(names), key=natural_order) if name[0] != ".")
+def digest(paths: Iterable[Path]) -> str:
+    """Of what these files hold, wherever they lie."""
+    total = hashlib.sha256()
+    for path in paths:
+        with blaming(path, "cannot be read", OSError), open(path, "rb", buffering=0) as file:
+            while block := file.read(_BLOCK_BYTES):
+                total.update(block)
+    return total.hexdigest()

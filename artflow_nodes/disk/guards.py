@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ..errors import ArtFlowError, blaming
-from .files import identity, stamp
+from .files import check_outputs, identity, stamp, whole_file
 
 
 def short_name(name: str) -> str:
@@ -18,12 +18,12 @@ def short_name(name: str) -> str:
 
 
 @contextmanager
-def locked(output: Path) -> Iterator[None]:
-    """Refuses `output` while another run holds it. It is a file to be, a pattern, or a folder that exists.
+def locked(output: Path, is_folder: bool = False) -> Iterator[None]:
+    """Refuses `output` while another run holds it. It need not exist yet, and may be a pattern.
 
     The system frees the lock when its process dies, so a killed run never blocks the next.
     """
-    if os.path.isdir(output):
+    if is_folder:
         marker = output / ".artflow-lock"
     else:  # Many disks ignore case, and there two spellings name one file.
         marker = output.with_name(f".artflow-lock-{short_name(output.name.casefold())}")
@@ -63,3 +63,17 @@ class Watch:
     def check(self) -> None:
         if path := self.changed():
             raise ArtFlowError(f"{path}: changed during the run, so the result was not kept; run it again")
+
+
+@contextmanager
+def guarded(output: Path, inputs: Sequence[Path], overwrite: bool) -> Iterator[Path]:
+    """Every guard at once, for a command that makes one file. Yields the hidden name under which to write it."""
+    with locked(output):
+        check_outputs([output], inputs, overwrite)
+        watch = Watch(inputs)
+        with whole_file(output, overwrite) as partial:
+            try:
+                yield partial
+            except ArtFlowError as error:
+                raise ArtFlowError(str(error).replace(str(partial), str(output))) from error
+            watch.check()

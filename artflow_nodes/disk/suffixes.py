@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .files import walk
+from .tree import walk
 
 WRITABLE_PICTURES = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "JPEG"),
@@ -13,7 +13,6 @@ WRITABLE_PICTURES = {
 PICTURE_SUFFIXES = {*WRITABLE_PICTURES, ".heic", ".heif", ".hif", ".mpo", ".apng"}
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
 ANIMATION_SUFFIXES = (".gif", ".png", ".apng", ".webp", ".avif", ".avifs")
-WRITABLE_CLIPS = (*VIDEO_SUFFIXES, ".gif")
 CLIP_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".vob"),
     *(".wmv", ".flv", ".3gp", ".ogv", ".h264", ".264", ".hevc", ".mxf", ".dv"),

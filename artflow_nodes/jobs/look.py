@@ -3,13 +3,13 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from torch import Tensor
 
 from ..controls import Controls
-from ..disk import DEFAULT_MODEL, pictures_at, resolve_model, stamp
+from ..disk import DEFAULT_MODEL, digest, pictures_at, resolve_model, stamp
 from ..engine.model import Model, load_pfn
 from ..errors import ArtFlowError
 from ..pictures import read_mask, read_picture
@@ -18,6 +18,8 @@ from ..styling import Blend, Direction, Edit, Stylizer
 
 @dataclass(frozen=True)
 class Look:
+    """What to paint with. Its fields are named as the options are."""
+
     styles: tuple[Path, ...]
     model: str = DEFAULT_MODEL
     precision: str = "auto"
@@ -33,6 +35,10 @@ class Look:
     def __post_init__(self) -> None:
         if (self.toward is None) != (self.away is None):
             raise ArtFlowError("--toward and --away go together")
+        if self.blend is None and self.blend_amount != Look.blend_amount:
+            raise ArtFlowError("--blend-amount needs --blend")
+        if self.toward is None and (self.aligned or self.direction_amount != Look.direction_amount):
+            raise ArtFlowError("--direction-amount and --aligned need --toward and --away")
         self.controls.check_counts(len(self.styles), len(self.masks))
 
     def inputs(self) -> list[Path]:
@@ -40,8 +46,12 @@ class Look:
         return [resolve_model(self.model), *(file for path in named if path for file in pictures_at(path))]
 
     def fingerprint(self) -> str:
-        """Changes with any setting, or any file that the settings name."""
-        files = [(path.name, stamp(path)) for path in self.inputs() if path.exists()]
+        """Differs with any setting, or any file that the settings name. It is taken once, and travels to workers."""
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        files = [digest([path]) for path in self.inputs() if path.is_file()]
         return hashlib.sha256(json.dumps([asdict(self), files], default=lambda path: path.name).encode()).hexdigest()
 
     def stylizer(self, device: str) -> Stylizer:

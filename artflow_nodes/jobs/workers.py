@@ -1,13 +1,15 @@
-"""Overlapping work in threads, and spreading it over devices or a Ray cluster."""
+"""Spreading work over devices or a Ray cluster."""
 
 import multiprocessing
+import multiprocessing.connection
+import os
+import signal
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import torch
@@ -16,69 +18,8 @@ from ..errors import ArtFlowError, blaming
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_END: Any = object()
-_SETTING_THREADS = threading.Lock()
+_RAY_RETRIES = 5
 _own_device = "auto"
-
-
-def _as_completed(submit: Callable[[Item], Future[Result]], items: Iterable[Item], depth: int) -> Iterator[Result]:
-    waiting = iter(items)
-    pending = set(map(submit, islice(waiting, depth)))
-    while pending:
-        done, pending = wait(pending, return_when=FIRST_COMPLETED)
-        yield from (future.result() for future in done)
-        pending.update(map(submit, islice(waiting, len(done))))
-
-
-def _keep_to_one_core(usual: int) -> None:
-    """A second team of OpenMP threads stops the first from spinning, which slows the model by a third or more."""
-    with _SETTING_THREADS:
-        torch.get_num_threads()  # Runs torch's set-up for this thread now, or it would undo the next line.
-        torch.set_num_threads(1)
-        # That also became the default for threads yet to start, which only another thread can put back.
-        restorer = threading.Thread(target=torch.set_num_threads, args=[usual])
-        restorer.start()
-        restorer.join()
-
-
-def threaded(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int, depth: int
-) -> Generator[Result, None, None]:
-    """`map` in helper threads, in order, with at most `depth` items in hand. The model stays in the caller's."""
-    pool = ThreadPoolExecutor(threads, initializer=_keep_to_one_core, initargs=(torch.get_num_threads(),))
-    pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > depth:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def ahead(items: Generator[Item, None, None], depth: int = 2) -> Generator[Item, None, None]:
-    """Runs a generator in its own thread. Its errors surface here, and closing this closes it."""
-    results = threaded(lambda _: next(items, _END), repeat(None), 1, depth)
-    try:
-        while (item := next(results)) is not _END:
-            yield item
-    finally:
-        results.close()
-        items.close()
-
-
-def _claim(devices: Any, threads: int) -> None:
-    global _own_device
-    _own_device = devices.get()
-    torch.set_num_threads(threads)
-    if _own_device.startswith("cuda:"):
-        torch.cuda.set_device(_own_device)
-
-
-def _on_own_device(function: Callable[[Item, str], Result], item: Item) -> Result:
-    return function(item, _own_device)
 
 
 @dataclass(frozen=True)
@@ -87,6 +28,10 @@ class Workers:
 
     device: str = "auto"
     ray: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.ray is not None and self.device not in ("auto", "all", "cuda", "cpu"):
+            raise ArtFlowError(f"Ray hands out its own devices, so --device can be cuda or cpu, not {self.device}")
 
     @property
     def devices(self) -> list[str]:
@@ -100,38 +45,113 @@ class Workers:
 
     def map(self, function: Callable[[Item, str], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
         """Calls `function(item, device)` in other processes, and gives the results as they come."""
-        return self._on_ray(function, items) if self.ray is not None else self._locally(function, items)
-
-    def _locally(self, function: Callable[[Item, str], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-        context, count = multiprocessing.get_context("spawn"), len(self.devices)
-        unclaimed = context.SimpleQueue()
-        for device in self.devices:
-            unclaimed.put(device)
-        pool = ProcessPoolExecutor(count, context, _claim, (unclaimed, max(1, torch.get_num_threads() // count)))
-        try:
-            with blaming("a worker", "died; run the command again to go on", BrokenProcessPool):
-                yield from _as_completed(lambda item: pool.submit(_on_own_device, function, item), items, 2 * count)
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    def _on_ray(self, function: Callable[[Item, str], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-        with blaming("--ray", "needs `pip install ray`", ImportError):
-            import ray
-        with blaming(f"--ray {self.ray}", "cannot connect", ConnectionError, ValueError):
-            ray.init(self.ray, ignore_reinit_error=True, logging_level="ERROR")
-        resources = ray.cluster_resources()
-        on_gpus = bool(resources.get("GPU")) and self.device != "cpu"
-        # Ray runs a task again if its worker dies.
-        task = ray.remote(num_gpus=int(on_gpus), max_calls=0, max_retries=5)(_on_own_device if on_gpus else _on_cpu)
-        try:
-            yield from _as_completed(
-                lambda item: task.remote(function, item).future(), items, 2 * int(resources["CPU"])
-            )
-        except ray.exceptions.RayTaskError as error:
-            raise error.cause from None
-        except ray.exceptions.RayError as error:
-            raise ArtFlowError(f"Ray failed ({type(error).__name__}); run the command again to go on") from error
+        if self.ray is None:
+            return _in_processes(self.devices, function, items)
+        return _on_ray(self.ray, self.device, function, items)
 
 
-def _on_cpu(function: Callable[[Item, str], Result], item: Item) -> Result:
-    return function(item, "cpu")
+def _in_processes(
+    devices: list[str], function: Callable[[Item, str], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
+    context, count = multiprocessing.get_context("spawn"), len(devices)
+    unclaimed = context.SimpleQueue()
+    for device in devices:
+        unclaimed.put(device)
+    # The workers end when our end of this pipe closes, which the system sees to even if we are killed.
+    lifeline, our_end = context.Pipe(duplex=False)
+    threads = max(1, torch.get_num_threads() // count)
+    pool = ProcessPoolExecutor(count, context, _start_worker, (unclaimed, lifeline, threads))
+    waiting, pending = iter(items), set[Future[Result]]()
+    try:
+        with blaming("a worker", "died; run the command again to go on", BrokenProcessPool):
+            while True:
+                room = 2 * count - len(pending)
+                pending |= {pool.submit(_on_own_device, function, item) for item in islice(waiting, room)}
+                if not pending:
+                    return
+                done, pending = wait(pending, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+    finally:
+        our_end.close()
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(unclaimed: Any, lifeline: Any, threads: int) -> None:
+    global _own_device
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and is the parent's to handle.
+    threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()
+    _own_device = unclaimed.get()
+    torch.set_num_threads(threads)
+    if _own_device.startswith("cuda:"):
+        torch.cuda.set_device(_own_device)
+
+
+def _end_with(lifeline: Any) -> None:
+    try:
+        multiprocessing.connection.wait([lifeline])
+    finally:
+        os._exit(1)
+
+
+def _on_own_device(function: Callable[[Item, str], Result], item: Item) -> Result:
+    return function(item, _own_device)
+
+
+class _RayWorker:
+    """An actor keeps one GPU for life. A plain task's process is reused, and CUDA ignores the next GPU it is given."""
+
+    def ready(self) -> None:
+        pass
+
+    def call(self, function: Callable[[Item, str], Result], item: Item, device: str) -> Result:
+        return function(item, device)
+
+
+def _on_ray(
+    address: str, device: str, function: Callable[[Item, str], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
+    with blaming("--ray", "needs `pip install ray`", ImportError):
+        import ray
+    with blaming(f"--ray {address}", "cannot connect", ConnectionError, ValueError):
+        ray.init(address, ignore_reinit_error=True, logging_level="ERROR")
+    resources = ray.cluster_resources()
+    on_gpus = bool(resources.get("GPU")) and device != "cpu"
+    if device == "cuda" and not on_gpus:
+        raise ArtFlowError(f"--ray {address}: the cluster has no GPU")
+    # Ray restarts a worker that dies, and gives it its item again.
+    kind = ray.remote(num_cpus=1, num_gpus=int(on_gpus), max_restarts=_RAY_RETRIES, max_task_retries=_RAY_RETRIES)
+    worker = kind(_RayWorker)
+    rest = iter(items)
+    first = list(islice(rest, max(1, int(resources.get("GPU" if on_gpus else "CPU", 0)))))
+    actors = [worker.remote() for _ in first]
+    try:
+        yield from _feed(actors, function, chain(first, rest), "cuda" if on_gpus else "cpu")
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from None
+    except ray.exceptions.RayError as error:
+        raise ArtFlowError(f"Ray failed ({type(error).__name__}); run the command again to go on") from error
+    finally:
+        for actor in actors:
+            ray.kill(actor)
+
+
+def _feed(
+    actors: list[Any], function: Callable[[Item, str], Result], items: Iterable[Item], device: str
+) -> Generator[Result, None, None]:
+    """Gives items only to actors that have started, since other users of the cluster may hold the rest back."""
+    import ray
+
+    starting = {actor.ready.remote(): actor for actor in actors}
+    working: dict[Any, Any] = {}
+    for item in items:
+        [answer], _ = ray.wait([*starting, *working])
+        result = ray.get(answer)
+        is_result = answer in working
+        actor = (working if is_result else starting).pop(answer)
+        working[actor.call.remote(function, item, device)] = actor
+        if is_result:
+            yield result
+    unanswered = list(working)
+    while unanswered:
+        [answer], unanswered = ray.wait(unanswered)
+        yield ray.get(answer)

@@ -55,8 +55,12 @@ _UNSUPPORTED_SUFFIXES = {".tga": "TGA", ".svg": "SVG", ".svgz": "SVG", **dict.fr
 _VIDEO = rb"....(ftyp|moov|mdat)|\x1a\x45\xdf\xa3|RIFF....AVI "
 
 
+class Unsupported(ArtFlowError):
+    """A picture of a kind that we know, but cannot read."""
+
+
 def unsupported(name: str, kind: str) -> ArtFlowError:
-    return ArtFlowError(f"{name}: {kind} is not supported; export it as TIFF, PNG or JPEG")
+    return Unsupported(f"{name}: {kind} is not supported; export it as TIFF, PNG or JPEG")
 
 
 def identify(head: bytes, name: str) -> str:

@@ -1,0 +1,169 @@
+"""The work of `stylize`: from its arguments to a request or a plan, and from their outcomes to the terminal."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ..controls import CONTROLS, ClipOptions
+from ..disk import (
+    ANIMATION_SUFFIXES,
+    VIDEO_SUFFIXES,
+    WRITABLE_PICTURES,
+    check_outputs,
+    locked,
+    natural_order,
+    require_file,
+    write_text,
+)
+from ..errors import ArtFlowError
+from ..jobs import (
+    ClipTools,
+    Input,
+    Outcome,
+    Plan,
+    Request,
+    Workers,
+    default_folder,
+    gallery_of,
+    output_suffix,
+    plan_folder,
+    report_of,
+    run_folder,
+    run_single,
+    single_output,
+    summary_of,
+)
+from .common import flag_of, notify, printable
+from .devices import name_device, name_workers
+from .options import gather, look_of
+
+_FOR_CLIPS = {
+    **{name: getattr(ClipOptions, name) for name in ("start", "duration", "codec", "fps")},
+    **{control.name: control.default for control in CONTROLS.values() if control.clips_only},
+}
+_LOSSY_PICTURES = ("JPEG", "WEBP", "AVIF")
+
+
+class Stylizing:
+    def __init__(self, arguments: Namespace) -> None:
+        self.arguments = arguments
+        self.clips: ClipTools = arguments.clip_tools()
+        self.look, self.options = look_of(arguments), gather(ClipOptions, arguments)
+        self.workers = Workers(arguments.device, arguments.ray)
+
+    def run(self) -> int:
+        arguments = self.arguments
+        takes_files = arguments.source.is_dir() and not arguments.clips_only and not self._output_is_clip(moving=True)
+        if takes_files or any(style.is_dir() for style in self.look.styles):
+            return self._many()
+        if arguments.report or arguments.gallery:
+            raise ArtFlowError("--report and --gallery need a folder as input or as style")
+        self._one()
+        return 0
+
+    def _output_is_clip(self, moving: bool) -> bool:
+        """Whether -o names a clip. Suffixes such as .png do if the input is `moving`."""
+        output = self.arguments.output
+        if output is None or output.is_dir():
+            return False
+        suffix = output.suffix.lower()
+        return suffix in VIDEO_SUFFIXES or self.clips.is_sequence(output) or (moving and suffix in ANIMATION_SUFFIXES)
+
+    def _request(self) -> Request:
+        arguments, output = self.arguments, self.arguments.output
+        input = Input.at(arguments.source, self.clips, arguments.clips_only or self._output_is_clip(moving=False))
+        if not input.is_sequence:
+            require_file(input.path)
+        if output is None or output.is_dir():
+            suffix = output_suffix(input, self.clips, self.options.codec, arguments.restorable)
+            output = single_output(input, self.look.styles, suffix, output)
+        elif input.header and not self._output_is_clip(moving=True):
+            input = replace(input, is_clip=False)  # Of an animation, such an output takes the first frame.
+        return Request(input, output, self.look, self.options, arguments.restorable)
+
+    def _one(self) -> None:
+        request, workers = self._request(), self.workers
+        if not request.input.is_clip and (flags := self._clip_flags()):
+            raise ArtFlowError(f"{request.input.path}: is styled as a picture, and only clips take {flags}")
+        # The device is named once the work is under way, so that bad input gets its one line and no more.
+        alone = not request.input.is_clip and workers.ray is None
+        announce = cache(partial(name_device, workers.devices[0]) if alone else partial(name_workers, workers))
+        with tqdm(unit=" frames", disable=None if request.input.is_clip else True) as bar:
+
+            def progress(done: int, total: int, _: object) -> None:
+                announce()
+                bar.total = total
+                bar.update(done - bar.n)
+
+            run_single(request, workers, self.clips, self.arguments.overwrite, notify, progress)
+        announce()
+        self._mention_idle_quality([request])
+        print(request.output)
+
+    def _many(self) -> int:
+        arguments, source = self.arguments, self.arguments.source
+        folder = arguments.output or default_folder(source, self.look.styles, self.clips)
+        if folder.exists() and (not folder.is_dir() or folder.resolve() == source.resolve()):
+            raise ArtFlowError(f"{folder}: the output must be a folder, and not the input")
+        pages = self._pages()
+        with ExitStack() as locks:
+            locks.enter_context(locked(folder, is_folder=True))
+            for path in pages:
+                locks.enter_context(locked(path))
+            plan = plan_folder(
+                source, folder, self.look, self.options, arguments.restorable, self.clips, arguments.clips_only
+            )
+            if pages:
+                check_outputs(pages, plan.files(), arguments.overwrite)
+            self._check_options(plan)
+            name_workers(self.workers)
+            with closing(run_folder(plan, self.workers, self.clips, arguments.overwrite)) as running:
+                outcomes = [_told(each) for each in tqdm(running, total=len(plan), unit=" files", disable=None)]
+            print(printable(f"{folder}: {summary_of(outcomes)}"))
+            for path, page_of in pages.items():
+                outcomes.sort(key=lambda each: (not each.output, natural_order(str(each.output or each.source))))
+                write_text(path, page_of(outcomes), arguments.overwrite)
+        return int(any(each.status == "failed" for each in outcomes))
+
+    def _pages(self) -> dict[Path, Callable[[list[Outcome]], str]]:
+        report, gallery = self.arguments.report, self.arguments.gallery
+        if report and report == gallery:
+            raise ArtFlowError(f"{report}: cannot be both the report and the gallery")
+        pages = {report: report_of, gallery: lambda outcomes: gallery_of(outcomes, gallery.parent, self.clips)}
+        return {path: page_of for path, page_of in pages.items() if path}
+
+    def _check_options(self, plan: Plan) -> None:
+        """What would be wrong for every file is refused. What a folder holds may change, so that gets only a notice."""
+        inputs = [input for input, _ in plan.places]
+        if self.options.fps != ClipOptions.fps and not any(input.is_sequence for input in inputs):
+            raise ArtFlowError("--fps is for a sequence of frames; to make a clip of a folder, give -o NAME.mp4")
+        first = next(plan.requests())
+        if len(plan.looks) == 1:
+            first.look.stylizer("cpu" if self.workers.several else self.workers.devices[0])
+        if not any(input.is_clip for input in inputs) and (flags := self._clip_flags()):
+            notify(f"there are no clips here, and only clips take {flags}")
+        self._mention_idle_quality(plan.requests())
+
+    def _clip_flags(self) -> str:
+        """Those that were given."""
+        return ", ".join(flag_of(name) for name, usual in _FOR_CLIPS.items() if getattr(self.arguments, name) != usual)
+
+    def _mention_idle_quality(self, requests: Iterable[Request]) -> None:
+        def has_quality(request: Request) -> bool:
+            suffix = request.output.suffix.lower()
+            is_lossy_video = suffix in VIDEO_SUFFIXES and self.options.codec != "prores"
+            return is_lossy_video or WRITABLE_PICTURES.get(suffix) in _LOSSY_PICTURES
+
+        if self.options.quality is not None and not any(map(has_quality, requests)):
+            notify("--quality has no effect here; JPEG, WebP, AVIF, and video other than ProRes take it")
+
+
+def _told(outcome: Outcome) -> Outcome:
+    for message in outcome.messages:
+        notify(f"{outcome.status}: {message}" if outcome.status in ("failed", "skipped") else message)
+    return outcome
