@@ -26,7 +26,7 @@ from picture_files import (
     values_of,
     whole,
 )
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, TiffImagePlugin
 
 from artflow_nodes import ArtFlowError, Picture, load_pages, load_picture, read_picture, write_pages, write_picture
 from artflow_nodes.pictures import HLG, PQ, has_key, lossless_suffix, read_header, tone_mapped
@@ -109,6 +109,18 @@ def test_tiffs_of_every_layout(options):
 def test_faxes_palettes_and_jpeg_in_tiff(mode, compression):
     data = by_pillow(Image.fromarray(BYTES).convert(mode), "TIFF", compression=compression)
     assert levels_off(read(data), np.asarray(Image.open(io.BytesIO(data)).convert("RGB")) / 255) < 1.1
+
+
+def test_a_scan_of_fax_pages_and_photos(tmp_path):
+    images = [
+        Image.fromarray(whole(photo(16 + n, seed=n), 8)).convert(mode) for n, mode in enumerate(["1", "RGB", "1", "1"])
+    ]
+    with TiffImagePlugin.AppendingTiffWriter(tmp_path / "a.tif", new=True) as file:
+        for image in images:
+            image.save(file, "TIFF", compression="group4" if image.mode == "1" else "tiff_lzw")
+            file.newFrame()
+    for page, image in zip(load_pages(tmp_path / "a.tif"), images, strict=True):
+        assert levels_off(values_of(page), np.asarray(image.convert("RGB")) / 255) < 0.01
 
 
 @pytest.mark.parametrize("bits", [8, 16])
@@ -258,6 +270,12 @@ def test_deep_pngs_and_avifs(stored, shown):
     assert levels_off(read(avif), shown) < 0.2
 
 
+def test_a_png_of_linear_light():
+    gamma = png_chunk(b"gAMA", struct.pack(">I", 100_000))
+    assert levels_off(read(png(whole(RGB, 16), gamma)), srgb_curve(RGB)) < 0.1
+    assert levels_off(read(png(whole(RGB, 16), gamma + png_chunk(b"sRGB", b"\0"))), RGB) < 0.1
+
+
 def test_a_deep_png_with_one_clear_colour():
     samples = whole(RGB, 16)
     alpha = read(png(samples, png_chunk(b"tRNS", samples[0, 0].astype(">u2").tobytes())))[..., 3]
@@ -295,6 +313,17 @@ def test_colour_spaces_given_by_number(format, number, space):
     picture = load_picture(io.BytesIO(numbered(format, srgb_curve(light), number, 13)))
     assert levels_off(values_of(picture), srgb_curve(light_in_srgb(light, space))) < 1
     assert (picture.gamut is not None) == (space != "srgb")
+
+
+def test_one_hdr_colour_looks_the_same_in_any_primaries():
+    def pq(nits):
+        power = (nits / 10_000) ** 0.1593017578125
+        return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+
+    nits = np.array([[[80.0, 40, 10]]])
+    for number, space in ((1, "srgb"), (9, "bt2020"), (12, "p3")):
+        own = nits @ np.linalg.inv(light_in_srgb(np.eye(3), space))
+        assert levels_off(read(numbered("PNG", pq(own), number, PQ)), (nits / 203) ** (1 / 2.4)) < 0.2
 
 
 def test_an_avifs_file_is_an_avif(tmp_path):

@@ -61,7 +61,7 @@ def _plain_rgb(colours: Samples, model: str) -> Samples:
 def _tone_mapped(colours: Samples, primaries: int, transfer: int) -> Samples:
     signal, result = to_tensor(colours), np.empty_like(colours)
     for rows in bands(colours):
-        band = tone_mapped(to_float(signal[:, :, rows]), transfer, primaries != 1)
+        band = tone_mapped(to_float(signal[:, :, rows]), transfer, primaries)
         result[rows] = quantised(channels_last(band), colours.dtype)
     return result
 

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-# Transfer functions, as ITU-T H.273 and FFmpeg number them.
-PQ, HLG = 16, 18
+# Transfer functions and primaries, as ITU-T H.273 and FFmpeg number them.
+LINEAR, PQ, HLG = 8, 16, 18
+BT709, BT2020, DISPLAY_P3 = 1, 9, 12
 
 # The constants of the two curves, under the standard's names.
 _M1, _M2, _C1, _C2, _C3 = 0.1593017578125, 78.84375, 0.8359375, 18.8515625, 18.6875
@@ -15,23 +16,22 @@ _HLG_SYSTEM_GAMMA = 1.2
 _BT2020_LUMINANCE = ((0.2627, 0.6780, 0.0593),)
 _BT2020_TO_BT709 = ((1.6605, -0.5876, -0.0728), (-0.1246, 1.1329, -0.0083), (-0.0182, -0.1006, 1.1187))
 _P3_TO_BT709 = ((1.2249, -0.2249, 0.0), (-0.0421, 1.0421, 0.0), (-0.0196, -0.0786, 1.0982))
-# By H.273's numbers for the primaries.
-WIDE_PRIMARIES = {9: _BT2020_TO_BT709, 12: _P3_TO_BT709}
+WIDE_PRIMARIES = {BT2020: _BT2020_TO_BT709, DISPLAY_P3: _P3_TO_BT709}
 # BT.2408's level for white paper, and the share of it above which highlights are compressed.
 _DIFFUSE_WHITE_NITS = 203
 _KNEE = 0.5
 _SCREEN_GAMMA = 2.4
 
 
-def tone_mapped(signal: Tensor, transfer: int, wide: bool = True) -> Tensor:
+def tone_mapped(signal: Tensor, transfer: int, primaries: int = BT2020) -> Tensor:
     """A PQ or HLG signal, (N, 3, H, W) in 0..1, as ordinary pixels in 0..1.
 
-    `wide` says that its primaries are BT.2020's and not BT.709's.
+    Primaries that we do not know, or that are not stated, are taken for BT.2020's.
     """
     nits = _pq_to_nits(signal) if transfer == PQ else _hlg_to_nits(signal)
     light = nits / _DIFFUSE_WHITE_NITS
-    if wide:
-        light = _mixed(_BT2020_TO_BT709, light).clamp_(min=0)
+    if primaries != BT709:
+        light = _mixed(WIDE_PRIMARIES.get(primaries, _BT2020_TO_BT709), light).clamp_(min=0)
     return _rolled_off(light).pow_(1 / _SCREEN_GAMMA)
 
 

@@ -8,15 +8,14 @@ from itertools import product
 import numpy as np
 from PIL import Image, ImageCms
 
+from .hdr import BT709, BT2020, DISPLAY_P3, LINEAR
 from .samples import Samples, bands, white_of
 
-# Primaries and transfer functions, as ITU-T H.273 numbers them in AVIF, HEIC and PNG files.
 _PRIMARIES_XY = {
-    1: ((0.640, 0.330), (0.300, 0.600), (0.150, 0.060)),  # BT.709 and sRGB
-    9: ((0.708, 0.292), (0.170, 0.797), (0.131, 0.046)),  # BT.2020
-    12: ((0.680, 0.320), (0.265, 0.690), (0.150, 0.060)),  # Display P3
+    BT709: ((0.640, 0.330), (0.300, 0.600), (0.150, 0.060)),
+    BT2020: ((0.708, 0.292), (0.170, 0.797), (0.131, 0.046)),
+    DISPLAY_P3: ((0.680, 0.320), (0.265, 0.690), (0.150, 0.060)),
 }
-_BT709, _LINEAR = 1, 8
 _D65_XY = (0.3127, 0.3290)
 _CURVE_POINTS = 1024
 
@@ -53,8 +52,8 @@ def light_to_srgb(light: Samples) -> Samples:
 @cache
 def numbered_profile(primaries: int, transfer: int) -> bytes | None:
     """For a file that gives its colour space as H.273 numbers. None where viewers would show it as sRGB."""
-    primaries = primaries if primaries in _PRIMARIES_XY else _BT709
-    if primaries == _BT709 and transfer != _LINEAR:
+    primaries = primaries if primaries in _PRIMARIES_XY else BT709
+    if primaries == BT709 and transfer != LINEAR:
         return None
     import imagecodecs
 
@@ -63,7 +62,7 @@ def numbered_profile(primaries: int, transfer: int) -> bytes | None:
         "rgb",
         whitepoint=(*_D65_XY, 1),
         primaries=[value for xy in _PRIMARIES_XY[primaries] for value in (*xy, 1)],
-        transferfunction=ramp if transfer == _LINEAR else srgb_to_light(ramp),
+        transferfunction=ramp if transfer == LINEAR else srgb_to_light(ramp),
     )
     return _undated(profile)
 

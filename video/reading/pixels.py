@@ -92,7 +92,7 @@ class PixelReader:
             return self._bytes(frame)
         pixels = self._floats(frame, matrix)
         if hdr:
-            pixels[:, :3] = tone_mapped(pixels[:, :3], transfer, wide=primaries != BT709)
+            pixels[:, :3] = tone_mapped(pixels[:, :3], transfer, primaries)
         elif primaries in WIDE_PRIMARIES:
             pixels[:, :3] = in_bt709(pixels[:, :3], primaries)
         return pixels if self.deep else to_bytes(pixels)

@@ -13,6 +13,7 @@ from typing import IO
 import numpy as np
 from PIL import PngImagePlugin
 
+from ..hdr import BT709, LINEAR
 from . import ffmpeg
 from .pillow import PillowReader, save
 from .raster import Raster
@@ -31,7 +32,9 @@ class PngReader(PillowReader):
     def __init__(self, file: IO[bytes], name: str, format: str) -> None:
         file = _without_spoilt_extras(file)
         super().__init__(file, name, format)
-        self.cicp = None
+        # Any other gamma is near enough to sRGB's, and an sRGB chunk overrules it.
+        is_linear = self.image.info.get("gamma") == 1 and "srgb" not in self.image.info
+        self.cicp = (BT709, LINEAR) if is_linear else None
         for kind, length in _chunks_before_pixels(file):
             if kind == b"IHDR":
                 self.header = replace(self.header, depth=max(8, file.read(length)[_DEPTH_IN_HEADER]))

@@ -5,11 +5,12 @@ import os
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from PIL import TiffImagePlugin, TiffTags
+from PIL import Image, TiffImagePlugin, TiffTags
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
@@ -86,15 +87,19 @@ class TiffReader(Reader):
         if max(ends, default=0) > self.tiff.filehandle.size:
             raise EOFError("it is truncated")
 
+    @cached_property
+    def _image(self) -> Image.Image:
+        """Kept, since a fresh one would walk through all earlier pages to reach each."""
+        return open_image(self.file, "TIFF")
+
     def pages(self) -> Iterator[Raster]:
         for page in self.shown:
             blocks = _blocks(page)
             if _needs_libtiff(page):
-                image = open_image(self.file, "TIFF")
-                image.seek(page.index)
+                self._image.seek(page.index)
                 # Pillow turns a TIFF upright as it loads it.
-                image.load()
-                raster = raster_of(image)
+                self._image.load()
+                raster = raster_of(self._image)
             else:
                 raster = Raster(upright_samples(_samples(page), blocks.orientation), _MODELS[_name(page.photometric)])
             profile = _bytes(page, Tag.InterColorProfile) or None
@@ -165,6 +170,8 @@ def _whole(values: Samples, bits: Any) -> Samples:
 
 def _palette(page: Any, dtype: Any) -> Samples:
     """Entries have 16 bits, but some writers fill in only the low 8, which libtiff allows."""
+    if page.colormap is None:
+        raise ValueError("its palette is missing")
     entries = page.colormap.T
     return quantised(entries / (65535 if entries.max() > 255 else 255), dtype)
 
