@@ -17,6 +17,8 @@ from .errors import ArtFlowError, require_choice, require_range
 class Listing(NamedTuple):
     title: str
     summary: str
+    # The controls that only this method reads.
+    controls: tuple[str, ...] = ()
 
 
 # Each method is the module of its name in `transfer/`.
@@ -24,6 +26,7 @@ METHODS = {
     "wct": Listing("WCT", "Gives the content the style's mean and whole covariance."),
     "adain": Listing("AdaIN", "Gives each channel of the content the style's mean and deviation."),
     "decorator": Listing("Decorator", "Rebuilds the content from patches of the style's latent."),
+    "brush": Listing("Brush", "Repaints the content with the painting's own strokes.", ("detail",)),
 }
 PRECISIONS = ("auto", "fp32", "fp16", "bf16")
 CODECS = ("h264", "hevc", "av1", "vp9", "prores")
@@ -79,6 +82,9 @@ class Controls:
     )
     morph: bool = _control(
         False, "Change from each style to the next over the clip, in place of blending them.", clips_only=True
+    )
+    detail: float = _control(
+        0.5, "For the brush: 0 is free and painterly, 1 is faithful to the picture.", low=0, high=1
     )
 
     def __post_init__(self) -> None:

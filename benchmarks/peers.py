@@ -30,8 +30,9 @@ def microast(folder: Path, style: Tensor) -> Repaint:
         ("Decoder", "decoder"),
     ):
         parts.append(getattr(code, kind)().eval().requires_grad_(False).to(style.device))
+        # torch reads this old format only as a plain pickle. The same folder's code is run here anyway.
         parts[-1].load_state_dict(
-            torch.load(folder / f"models/{name}_iter_160000.pth.tar", style.device, weights_only=True)
+            torch.load(folder / f"models/{name}_iter_160000.pth.tar", style.device, weights_only=False)
         )
     encoder, style_encoder, modulator, decoder = parts
     features = style_encoder(style)

@@ -126,7 +126,7 @@ class Stream:
         memory.fit = scene.fit.memory if scene.fit else {}
         change = scene.pixels.clamp(0, 1).contiguous().sub_(small)
         if motion and memory.brushwork:
-            share = self._kept(_BRUSHWORK_SECONDS, controls.steadiness)
+            share = self._kept(_BRUSHWORK_SECONDS * (scene.fit.shimmer if scene.fit else 1), controls.steadiness)
             change = motion.carry(change, memory.brushwork[0].to(small.device), share)
         memory.brushwork = change, guide
         scene.source = canvas.small

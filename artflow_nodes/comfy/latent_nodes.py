@@ -69,7 +69,7 @@ class Project(io.ComfyNode):
 
 
 def _transfer_node(method: str) -> Any:
-    name, description = METHODS[method]
+    name, description, own_controls = METHODS[method]
 
     class TransferNode(io.ComfyNode):
         @classmethod
@@ -77,7 +77,7 @@ def _transfer_node(method: str) -> Any:
             inputs = [
                 LATENT.Input("content", tooltip="The latent to repaint."),
                 LATENT.Input("style", tooltip="The latent whose look is taken. A batch pairs with the content's."),
-                sockets.control("strength"),
+                *map(sockets.control, ("strength", *own_controls)),
             ]
             return schema(f"{name}Transfer", f"{name} Transfer", description, inputs, [LATENT.Output("latent")])
 

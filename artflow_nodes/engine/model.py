@@ -38,7 +38,7 @@ class Model(nn.Module):
     def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str, name: str) -> None:
         super().__init__()
         self.identity, self.method, self.name = checkpoint.identity, checkpoint.method, name
-        dtype = choose_precision(precision, device)
+        self.dtype = dtype = choose_precision(precision, device)
         if device.type == "cuda" and os.environ.get("ARTFLOW_FUSED") == "1":
             from .graphed import GraphedEngine
 

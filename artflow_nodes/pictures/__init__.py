@@ -9,7 +9,7 @@ from .hdr import HLG, PQ, WIDE_PRIMARIES, in_bt709, tone_mapped
 from .labelled import Cell, SheetLayout, labelled_sheet
 from .picture import Picture
 from .reading import is_animated, load_pages, load_picture, open_picture, read_header, read_key, read_mask, read_picture
-from .resample import Enlargement, Size, cover, resize, row_spans, size_of
+from .resample import Enlargement, Size, cover, resize, resize_sharply, row_spans, size_of
 from .sheets import contact_sheet, grid, side_by_side, within
 from .tensors import as_mask, checked, luma, take, to_bytes, to_float
 from .writing import holds_alpha, holds_depth, lossless_suffix, picture_format, write_pages, write_picture

@@ -24,6 +24,14 @@ def resize(picture: Tensor, size: Size) -> Tensor:
     return F.interpolate(picture, size, mode="bilinear", antialias=shrinks)
 
 
+def resize_sharply(picture: Tensor, size: Size) -> Tensor:
+    """Bicubic and antialiased, on the CPU, for when texture matters more than time."""
+    if size_of(picture) == size:
+        return picture
+    resized = F.interpolate(picture.cpu(), size, mode="bicubic", antialias=True)
+    return resized if resized.dtype == torch.uint8 else resized.clamp_(0, 1)
+
+
 def cover(picture: Tensor, size: Size) -> Tensor:
     """Fill `size` without distortion, cropping about the centre."""
     scale = min(have / want for have, want in zip(size_of(picture), size, strict=True))

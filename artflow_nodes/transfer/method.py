@@ -34,6 +34,7 @@ class StyleLike(Protocol):
     """What a method may ask of a `styling.Style`."""
 
     paintings: tuple[Tensor, ...]
+    stroke: float | None
 
     def scenes(self, pfn: Model, stroke: float) -> Iterable[Scene]: ...
 
@@ -68,9 +69,14 @@ class Past:
 
 
 class Fit(ABC):
-    """What a method found for one scene."""
+    """What a method found for one scene.
+
+    memory: what the next frame's fit gets, in its `Past`.
+    shimmer: how much of the usual averaging over time a clip needs. Averaging softens strokes.
+    """
 
     memory: Memory
+    shimmer = 1.0
 
     @abstractmethod
     def apply(self, scene: Scene) -> None:

@@ -67,6 +67,10 @@ class Scene:
             self._pixels = self.reversed(self.latent.clone())
         return to_float(self._pixels)
 
+    @property
+    def is_untouched(self) -> bool:
+        return self._pixels is self.source
+
     def edit_latent(self) -> Tensor:
         """The latent, for the caller to change in place."""
         latent, self._pixels, self.fit = self.latent, None, None

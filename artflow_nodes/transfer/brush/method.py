@@ -1,0 +1,123 @@
+"""The brush: a guide from WCT, a search for the painting's patches that follow it, and a finishing pass.
+
+photo -> guide.sketch -> search.find_fields -> strokes -> Finisher -> result -> prints.enlarged
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...controls import Controls
+from ...errors import ArtFlowError
+from ...pictures import Size, box_blur, luma, resize, size_of
+from .. import wct
+from ..enlarging import Bands
+from ..latent import region_moments
+from ..method import Fit, Memory, Method, Past, StyleLike, local_shares
+from ..novelty import novelty
+from ..scene import Scene
+from .coat import Coat, lay_coat
+from .finisher import Layers
+from .finishing import finish
+from .guide import padded, sketch
+from .paintings import painting_area, pieces_of
+from .palette import Palette
+from .prints import enlarged
+
+# Keeps the weights of styles finite where none has a stroke, or a claim.
+_LEAST_BOLDNESS, _LEAST_CLAIM = 1e-4, 1e-6
+
+
+def _palette(style: StyleLike, scene: Scene, stroke: float) -> Palette:
+    if not style.paintings:
+        raise ArtFlowError(
+            "a version 1 style file holds no painting for the brush; make it again from its pictures, or use wct"
+        )
+    area, device = painting_area(scene, stroke), scene.source.device
+    key = ("palette", scene.pfn.engine, area, device)
+    return style.cached(key, lambda: Palette(scene.pfn, pieces_of(style, scene.pfn, area), device))
+
+
+def _boldness(strokes: Tensor) -> Tensor:
+    """How strong the brushwork is around each pixel, against the picture's average."""
+    grey = F.avg_pool2d(luma(strokes), 2)
+    energy = box_blur(F.avg_pool2d((grey - box_blur(grey)).square_(), 2)) + _LEAST_BOLDNESS
+    return resize(energy / energy.mean(), size_of(strokes))
+
+
+def _weights(coats: Sequence[Coat], shares: Sequence[Tensor | float]) -> list[Tensor]:
+    """Of each coat at each pixel. The bolder stroke lies on top, as an even mix would be a double exposure."""
+    claims = torch.stack(
+        [(share + _LEAST_CLAIM) * _boldness(coat.layers.strokes) for coat, share in zip(coats, shares, strict=True)]
+    )
+    return list(claims / claims.sum(0))
+
+
+@dataclass
+class BrushFit(Fit):
+    """`weights` are the coats', if there are several. `plain` is a WCT fit that takes `1 - novelty` of the result."""
+
+    coats: list[Coat]
+    weights: list[Tensor] | None
+    strength: float
+    detail: float
+    novelty: float
+    plain: Fit | None
+    memory: Memory
+    # The field is carried from frame to frame, which leaves only the finisher to steady.
+    shimmer = 0.2
+
+    def layers(self) -> Layers:
+        if self.weights is None:
+            return self.coats[0].layers
+        by_kind = zip(*(coat.layers for coat in self.coats), strict=True)
+        return Layers(*(sum(map(torch.mul, kind, self.weights), torch.tensor(0.0)) for kind in by_kind))
+
+    def apply(self, scene: Scene) -> None:
+        height, width = scene.size
+        painted = finish(self.layers(), self.detail, scene.pfn)[:, :, :height, :width]
+        if self.strength != 1:
+            painted = scene.pixels.lerp(painted, self.strength)
+        if self.plain:
+            self.plain.apply(scene)
+            painted = scene.pixels.lerp(painted, self.novelty)
+        scene.repaint(painted)
+
+    def enlarged(self, scene: Scene, size: Size) -> Bands:
+        return enlarged(scene, size, self.coats, self.weights, min(1, self.strength * self.novelty))
+
+
+class Brush(Method):
+    # The search holds the whole picture in memory.
+    most_pixels = 8_000_000
+
+    def fit(self, scene: Scene, styles: Sequence[StyleLike], controls: Controls, past: Past | None) -> Fit:
+        shares = controls.shares(len(styles))
+        used = [index for index, share in enumerate(shares) if share]
+        palettes = [_palette(styles[index], scene, controls.stroke) for index in used]
+        new = sum(shares[index] * novelty(scene, styles[index], controls.stroke) for index in used)
+        strength = controls.strength * scene.liveliness()
+        plain = wct.METHOD.fit(scene, styles, controls, past) if new < 1 - 1e-6 or not strength else None
+        if plain and not new * strength:
+            return plain
+        sample = scene.pixels[:, :, ::2, ::2]
+        latents, memory = region_moments(scene.latent, scene.counted(scene.latent), past, "latent")
+        colours, colour_memory = region_moments(sample, scene.counted(sample), past, "colours")
+        memory.update(colour_memory)
+        coats = []
+        for index, palette in zip(used, palettes, strict=True):
+            region = index % len(latents)
+            guide, tone = sketch(scene, palette, latents[region], colours[region])
+            coats.append(lay_coat(palette, guide, tone, scene.size, past, f"style {index}"))
+            memory.update(coats[-1].memory)
+        weights = None
+        if len(coats) > 1:
+            everywhere = local_shares(shares, [padded(region) for region in scene.regions(scene.source)])
+            weights = _weights(coats, [everywhere[index] for index in used])
+        return BrushFit(coats, weights, strength, controls.detail, new, plain, memory)
+
+
+METHOD = Brush()

@@ -1,0 +1,206 @@
+"""Finding the field: texture optimisation (Kwatra et al., 2005), searched as in PatchMatch (Barnes et al., 2009).
+
+From an eighth of the size to full size, each cell takes the patch p of the painting with the least
+
+    cost(p) = |descriptor(p) - query|^2 + price(p) - coherence * (share of its neighbours that p continues)
+
+A cell's query is a mix of the guide and of what the field last rendered there. Prices rise on much-used patches,
+so that the whole painting is used. Coherence makes whole strokes come over, and not only their fragments.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...engine.layers import convolve
+from ...pictures import Size, box_blur, size_of
+from .carrying import Carried, remember
+from .field import corners, doubled, neighbours, per_cell, render
+from .library import FORBIDDEN, Library
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Each is twice the size of the one before. `guidance` is the guide's share of a query where the photo is plain."""
+
+    step: int
+    rounds: int
+    guidance: float
+    jumps: tuple[int, ...]
+
+
+STAGES = (Stage(2, 3, 0.5, (1,)), Stage(2, 2, 0.4, (2, 1)), Stage(4, 2, 0.25, (2, 1)), Stage(4, 1, 0.1, (2, 1)))
+# Sides are multiples of this, so that every stage has a whole grid.
+GRANULE = 16
+_GUIDANCE_ON_DETAIL = 0.6
+_COHERENCE = 0.15
+_CROWDING = 0.01
+# In a clip, the share of a query that is what the last frame showed there.
+_MEMORY = 0.8
+# Blending patches loses contrast, so a query's components are amplified by up to this, to the painting's spread.
+_MOST_RESTORED = 1.5
+_CELLS_AT_ONCE = 4096
+# Of the first stage's prices: how soft the assignment is, how firmly it evens out use, and its size.
+_SOFTNESS, _FIRMNESS, _SINKHORN_ROUNDS, _MOST_PRICED = 0.08, 0.8, 6, 1200
+_CROWD_SIDE = 4
+_LOOKING_APART = 2
+
+
+def stage_sizes(size: Size) -> list[Size]:
+    return [(size[0] >> octaves, size[1] >> octaves) for octaves in reversed(range(len(STAGES)))]
+
+
+def pyramid(picture: Tensor) -> list[Tensor]:
+    """The picture at each stage's size."""
+    levels = [picture]
+    while len(levels) < len(STAGES):
+        levels.insert(0, F.avg_pool2d(levels[0], 2))
+    return levels
+
+
+def _thinned(items: Tensor, most: int) -> Tensor:
+    return items[:: -(-len(items) // most)]
+
+
+def _balancing_prices(queries: Tensor, keys: Tensor) -> Tensor:
+    """Unbalanced Sinkhorn (Chizat et al., 2018): prices under which each key is wanted about equally often."""
+    cost = torch.addmm(keys.square().sum(1), queries, keys.T, alpha=-2)
+    kernel = cost.sub_(cost.amin(1, keepdim=True)).div_(-_SOFTNESS).clamp_min_(-30).exp_()
+    scaling = keys.new_ones(len(keys))
+    for _ in range(_SINKHORN_ROUNDS):
+        demand = (kernel @ scaling).reciprocal_() @ kernel
+        scaling = (len(queries) / len(keys) / demand) ** _FIRMNESS
+    return -_SOFTNESS * scaling.log()
+
+
+class Search:
+    """One stage's search. `numbers` (rows, columns) is the field so far, as the library numbers its patches."""
+
+    def __init__(self, library: Library, stage: Stage, size: Size, offsets: Tensor | None) -> None:
+        self.library, self.stage = library, stage
+        self.corners = corners(size, stage.step, library.keys.device)
+        self.numbers = library.numbers(self.corners.float() if offsets is None else self.corners + offsets)
+        # Neighbours continue each other when their numbers less these are equal.
+        self.own_numbers = self.corners[0] * library.width + self.corners[1]
+        self.is_first = offsets is None
+
+    def offsets(self) -> Tensor:
+        return self.library.places(self.numbers) - self.corners
+
+    def rendered(self) -> Tensor:
+        return render(self.numbers, self.library.sheet, self.stage.step)
+
+    def _squares(self, numbers: Tensor) -> Tensor:
+        """Patches are priced by the small square of the painting that they start in."""
+        width = self.library.width
+        return numbers // (width * _CROWD_SIDE) * -(-width // _CROWD_SIDE) + numbers % width // _CROWD_SIDE
+
+    def _crowding_prices(self) -> Tensor:
+        """For each patch, by how much more than the average its surroundings are in use."""
+        library = self.library
+        shape = (-(-library.height // _CROWD_SIDE), -(-library.width // _CROWD_SIDE))
+        squares = self._squares(self.numbers.flatten())
+        uses = library.prices.new_zeros(shape[0] * shape[1]).index_add_(
+            0, squares, library.prices.new_ones(len(squares))
+        )
+        crowding = box_blur(uses.view(1, 1, *shape)).mul_(_CROWDING * len(uses) / len(squares))
+        return F.interpolate(crowding, scale_factor=_CROWD_SIDE)[0, 0, : library.height, : library.width].flatten()
+
+    def _first_prices(self, queries: Tensor) -> tuple[Tensor, Tensor]:
+        """Only a thinned-out set of patches is on offer at first. Gives their numbers, and every patch's price."""
+        offered = _thinned(self.library.usable, _MOST_PRICED).contiguous()
+        prices = torch.full_like(self.library.prices, FORBIDDEN)
+        balancing = _balancing_prices(_thinned(queries, _MOST_PRICED), self.library.keys[offered])
+        nearest_offered = torch.searchsorted(offered, self.library.usable, right=True) - 1
+        prices[self.library.usable] = balancing[nearest_offered]
+        return offered, prices
+
+    def _nearest(self, queries: Tensor, offered: Tensor, bias: Tensor) -> Tensor:
+        """The best of the patches on offer. After the first stage one cell in four looks, and its square follows."""
+        rows, columns = self.numbers.shape
+        apart = 1 if self.is_first else _LOOKING_APART
+        looking = queries.view(rows, columns, -1)[::apart, ::apart].flatten(0, 1)
+        # As a 1x1 convolution the product is twice as fast.
+        weights, bias = (-2 * self.library.keys[offered])[:, :, None, None], bias[offered]
+        costs = (
+            convolve(part.T[None, :, :, None], weights, bias)[0, :, :, 0].T
+            for part in looking.split(_CELLS_AT_ONCE // 8)
+        )
+        own_numbers = self.own_numbers[::apart, ::apart]
+        moves = offered[torch.cat([each.min(1)[1] for each in costs])].view_as(own_numbers) - own_numbers
+        return moves.repeat_interleave(apart, 0).repeat_interleave(apart, 1)[:rows, :columns] + self.own_numbers
+
+    def _costs(self, candidates: Tensor, queries: Tensor, bias: Tensor) -> Tensor:
+        """(cells, K), less each query's own squared length, which is the same for all its candidates."""
+        costs = bias.take(candidates)
+        for start in range(0, len(queries), _CELLS_AT_ONCE):
+            cells = slice(start, start + _CELLS_AT_ONCE)
+            keys = F.embedding(candidates[cells], self.library.keys)
+            costs[cells].sub_(keys.mul_(queries[cells, None]).sum(2), alpha=2)
+        return costs
+
+    def _choose(self, others: Tensor, queries: Tensor, bias: Tensor, carried: Carried | None) -> None:
+        """Each cell keeps its patch, or takes the best of its (K, rows, columns) `others`."""
+        candidates = torch.cat([self.numbers[None], others]).clamp_(0, len(bias) - 1)
+        continuing = neighbours(self.numbers - self.own_numbers).add_(self.own_numbers)
+        bonus = (candidates[:, None] == continuing).sum(1, dtype=torch.uint8) * (_COHERENCE / len(continuing))
+        if carried:
+            bonus += (candidates == carried.numbers) * carried.loyalty
+        candidates = candidates.flatten(1).T.contiguous()
+        best = self._costs(candidates, queries, bias).sub_(bonus.flatten(1).T).min(1, keepdim=True)[1]
+        self.numbers = candidates.gather(1, best).view_as(self.numbers)
+
+    def improve(self, queries: Tensor, carried: Carried | None) -> None:
+        """One round: the best of a sample from the whole painting, a pixel's nudge, then the neighbours' patches."""
+        library = self.library
+        if self.is_first:
+            offered, prices = self._first_prices(queries)
+        else:
+            offered, prices = library.sample, self._crowding_prices().add_(library.prices)
+        bias = prices.add_(library.lengths)
+        nudged = [self.numbers + move for move in (1, -1, library.width, -library.width)]
+        others = [self._nearest(queries, offered, bias), *nudged, *([carried.numbers] if carried else [])]
+        self._choose(torch.stack(others), queries, bias, carried)
+        for jump in self.stage.jumps:
+            continued = neighbours(self.numbers - self.own_numbers, jump).add_(self.own_numbers)
+            self._choose(continued, queries, bias, carried)
+
+
+def _with_spread(queries: Tensor, spread: Tensor) -> Tensor:
+    sample = _thinned(queries, _CELLS_AT_ONCE)
+    centre = sample.mean(0)
+    deviation = (sample - centre).square_().mean(0).sqrt_()
+    gain = (spread / deviation.clamp_min(1e-6)).clamp_(1, _MOST_RESTORED)
+    return torch.addcmul(centre * (1 - gain), queries, gain)
+
+
+def find_fields(
+    libraries: Sequence[Library], guide: Tensor, importance: Tensor, ways: Tensor, earlier: Sequence[Carried] = ()
+) -> list[Tensor]:
+    """The field of each stage, as `carrying.remember` gives it. `importance` and `ways` cover the guide, at any size.
+
+    `earlier` is the last frame's fields, carried to this one.
+    """
+    fields: list[Tensor] = []
+    for index, (stage, library, level) in enumerate(zip(STAGES, libraries, pyramid(guide), strict=True)):
+        size, carried = size_of(level), earlier[index] if earlier else None
+        start = doubled(fields[-1][:2], STAGES[index - 1].step, size, stage.step) if index else None
+        search = Search(library, stage, size, start)
+        wanted = library.describe(level, stage.step, ways)
+        on_detail = per_cell(importance, size, stage.step).view(-1, 1)
+        guidance = stage.guidance + (_GUIDANCE_ON_DETAIL - stage.guidance) * on_detail
+        # Most of a frame is the last one, moved, so one round will do.
+        for turn in range(1 if carried else stage.rounds):
+            queries = wanted
+            if index or turn:
+                queries = library.describe(search.rendered(), stage.step).lerp_(wanted, guidance)
+            if carried:
+                search.numbers = torch.where(carried.trust > 0.5, carried.numbers, search.numbers)
+                before = library.describe(search.rendered(), stage.step)
+                queries = queries.lerp(before, _MEMORY * carried.trust.view(-1, 1))
+            search.improve(_with_spread(queries, library.spread), carried)
+        fields.append(remember(search.offsets(), search.numbers, carried))
+    return fields

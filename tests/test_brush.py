@@ -1,0 +1,211 @@
+"""The brush: its parts, its laws, prints and clips."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from media import PAINTING, PHOTO, ROOT, as_bytes, difference, scene
+
+from artflow_nodes import ArtFlowError, Stylizer, load_pfn, read_picture
+from artflow_nodes.controls import ClipOptions
+from artflow_nodes.pictures import box_blur, cover, luma, resize
+from artflow_nodes.styling import Canvas
+from artflow_nodes.training.evaluation import ssim
+from artflow_nodes.transfer import Past, method_named
+from artflow_nodes.transfer.brush import finishing
+from artflow_nodes.transfer.brush.field import PATCH, corners, doubled, render
+from artflow_nodes.transfer.brush.finisher import Layers
+from artflow_nodes.transfer.brush.library import Library
+from video.clips import stylize_batch
+
+CAT = cover(read_picture(ROOT / "examples" / "photo_chelsea.jpg"), (128, 160)) / 255
+
+
+@pytest.fixture(scope="module")
+def brush(pfn):
+    return Stylizer(pfn, cover(read_picture(PAINTING), (160, 192)), "brush")
+
+
+def fitted(stylizer, picture, past=None):
+    styles = [batch[0] for batch in stylizer.styles]
+    scene = Canvas(picture, tuple(picture.shape[2:])).scene(stylizer.pfn)
+    return method_named("brush").fit(scene, styles, stylizer.controls, past)
+
+
+def fine(picture):
+    grey = luma(picture.float())
+    return grey - box_blur(grey)
+
+
+def stripes(axis, side=160, period=6):
+    waves = torch.sin(torch.arange(side) * 2 * torch.pi / period).view([-1 if k == axis else 1 for k in range(4)])
+    return (0.6 * scene(side, side, seed=3) + 0.2 + 0.15 * waves).clamp(0, 1)
+
+
+@pytest.mark.parametrize("step", [2, 4])
+def test_a_field_of_one_offset_renders_that_piece_of_the_painting(step):
+    painting = scene(64, 80)
+    library = Library(painting, torch.zeros(1, 1, 64, 80))
+    places = corners((32, 48), step, painting.device) + torch.tensor([11.0, 9.0]).view(2, 1, 1)
+    assert torch.allclose(render(library.numbers(places), library.sheet, step), painting[..., 11:43, 9:57], atol=1e-5)
+
+
+@pytest.mark.parametrize("fraction", [-0.5, -0.25, 0, 0.25])
+def test_a_field_can_point_between_pixels(fraction):
+    slope = (torch.arange(80) / 100).expand(1, 3, 64, 80) + torch.arange(64)[:, None] / 300
+    library = Library(slope, torch.zeros(1, 1, 64, 80))
+    places = corners((16, 16), 4, slope.device) + torch.tensor([20.0, 30 + fraction]).view(2, 1, 1)
+    result = render(library.shifted_numbers(places), library.shifted_sheets, 4)
+    assert torch.allclose(result, slope[..., 20:36, 30:46] + fraction / 100, atol=6e-4)
+
+
+def test_a_doubled_field_points_at_the_same_things():
+    offsets = torch.zeros(2, 9, 9)
+    offsets[:, :, 5:] = 3
+    larger = doubled(offsets, 4, (64, 64), 4)
+    assert larger[:, :, :8].eq(0).all()
+    assert larger[:, :, 10:].eq(6).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_usable_patch_touches_what_is_not_paint(seed):
+    unusable = (torch.rand(1, 1, 40, 50, generator=torch.manual_seed(seed)) < 0.005).float()
+    library = Library(scene(40, 50), unusable)
+    expected = F.pad(F.max_pool2d(unusable, PATCH, 1), (0, PATCH - 1, 0, PATCH - 1), value=1).flatten()
+    assert torch.equal(library.prices > 0, expected > 0)
+
+
+def test_strokes_are_the_paintings_own(pfn):
+    """The two paintings have the same colours and the same amount of texture."""
+    for axis, across in ((2, 3), (3, 2)):
+        result = luma(Stylizer(pfn, stripes(axis), "brush")(CAT))
+        assert result.diff(dim=axis).abs().mean() > 1.8 * result.diff(dim=across).abs().mean()
+
+
+def test_whole_strokes_come_over_from_all_over_the_painting(brush):
+    offsets = fitted(brush, CAT).coats[0].offsets
+    assert (offsets[:, 1:] == offsets[:, :-1]).all(0).float().mean() > 0.33  # 0.24 with no coherence.
+    squares = ((corners((128, 160), 4, offsets.device) + offsets) // 32).flatten(1)
+    assert squares.unique(dim=1).shape[1] >= 24
+
+
+def test_detail_runs_from_free_to_faithful(brush):
+    likeness = [ssim(brush(CAT, detail=detail), CAT) for detail in (0, 0.5, 1)]
+    assert likeness[0] + 0.03 < likeness[1] < likeness[2] - 0.03
+
+
+def test_the_same_input_gives_the_same_output_and_draws_no_random_numbers(pfn, brush):
+    state = torch.get_rng_state()
+    again = Stylizer(pfn, brush.styles[0][0].paintings[0], "brush")
+    brush(scene(40, 40))
+    assert torch.equal(brush(CAT), again(CAT))
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("colour", [(1.0, 1.0, 1.0), (0.0, 0.0, 0.0), (0.8, 0.1, 0.1)])
+def test_the_photo_survives_a_one_colour_style(pfn, colour):
+    result = Stylizer(pfn, torch.tensor(colour).view(1, 3, 1, 1).expand(1, 3, 20, 20), "brush")(CAT)
+    assert torch.cosine_similarity(*(luma(x).flatten() - luma(x).mean() for x in (result, CAT)), 0) > 0.7
+    assert (result.mean((0, 2, 3)) - torch.tensor(colour)).abs().max() < 0.25
+
+
+def green_share(picture):
+    return float(((picture[:, 1] - picture[:, [0, 2]].amax(1)) > 0.3).float().mean())
+
+
+def test_a_mount_and_hidden_pixels_are_not_paint(pfn):
+    art = cover(read_picture(PAINTING), (160, 192)) / 255
+    mounted = torch.tensor([0.1, 0.9, 0.1]).view(1, 3, 1, 1).repeat(1, 1, 210, 242)
+    mounted[..., 25:-25, 25:-25] = art
+    assert green_share(Stylizer(pfn, mounted, "brush")(CAT)) == 0
+    half_green = torch.cat([art, torch.ones(1, 1, 160, 192)], 1)
+    half_green[:, :, :, 100:] = torch.tensor([0.1, 0.9, 0.1, 1]).view(1, 4, 1, 1)
+    assert green_share(Stylizer(pfn, half_green, "brush")(CAT)) > 0.1
+    half_green[:, 3, :, 100:] = 0
+    assert green_share(Stylizer(pfn, half_green, "brush")(CAT)) == 0
+
+
+def test_styles_mix_by_weight_and_by_region(pfn):
+    both = Stylizer(pfn, [scene(seed=1) * 0.4, scene(seed=2) * 0.4 + 0.6], "brush")
+    means = [float(both(CAT, weights=(1 - weight, weight)).mean()) for weight in (0, 0.25, 0.75, 1)]
+    assert means == sorted(means)
+    assert means[-1] - means[0] > 0.4
+    left = (torch.arange(160) < 80).float().expand(128, 160)
+    result = both(CAT, [left, 1 - left])
+    assert result[..., :64].mean() < 0.3 < 0.7 < result[..., 96:].mean()
+
+
+def test_strength_fades_the_strokes_in(brush):
+    assert difference(brush(CAT, strength=0.5), (brush(CAT) + CAT) / 2) < 0.5
+
+
+def test_an_old_style_file_says_what_to_do():
+    with pytest.raises(ArtFlowError, match="make it again"):
+        Stylizer(load_pfn("rich"), ROOT / "tests" / "released" / "style_v1_rich.artstyle", "brush")(CAT)
+
+
+def test_strips_of_the_finisher_join_unseen(pfn, monkeypatch):
+    picture = scene(400, 32)
+    layers = Layers(picture, scene(400, 32, seed=1), 4 * luma(picture) - 2, fine(picture) * 10)
+    whole = finishing.finish(layers, 0.5, pfn)
+    monkeypatch.setattr(finishing, "_MOST_PIXELS_AT_ONCE", 1)
+    assert (finishing.finish(layers, 0.5, pfn) - whole).abs().max() < 1e-4
+
+
+@pytest.fixture
+def small_working_size(monkeypatch):
+    monkeypatch.setattr("artflow_nodes.styling.canvas.WORKING_AREA", 128 * 192)
+
+
+@pytest.mark.usefixtures("small_working_size")
+def test_a_print_looks_like_its_proof_and_has_paint_at_its_own_pixels(pfn):
+    stylizer, large = Stylizer(pfn, PAINTING, "brush"), resize(read_picture(PHOTO), (640, 960))
+    proof, final = stylizer(resize(large, (128, 192))), stylizer(large)
+    assert ssim(resize(final, (128, 192)), proof) > 0.85
+    assert fine(final).std() > 3 * fine(F.interpolate(proof.float(), (640, 960), mode="bicubic")).std()
+
+
+@pytest.mark.usefixtures("small_working_size")
+@pytest.mark.parametrize("axis", [2, 3])
+def test_a_print_has_the_detail_that_only_the_paintings_own_pixels_hold(pfn, axis):
+    result = fine(Stylizer(pfn, stripes(axis, side=640, period=3), "brush")(resize(CAT, (512, 768))))
+    assert result.diff(dim=axis).abs().mean() > 4 * result.diff(dim=5 - axis).abs().mean()
+
+
+@pytest.mark.usefixtures("small_working_size")
+def test_a_faint_print_is_nearly_the_photo(brush):
+    large = as_bytes(scene(400, 600))
+    assert difference(brush(large, strength=0.01), large) < 1
+
+
+@pytest.mark.parametrize("speed", [0.75, 3.0])
+def test_strokes_follow_the_flow(brush, speed):
+    """After 12 pixels of pan, in steps of any size, the strokes are those of the first frame, moved."""
+    wide, frames = cover(read_picture(PHOTO), (96, 160)) / 255, round(12 / speed)
+    columns = torch.arange(128)
+
+    def frame(shift):
+        return wide[..., columns + int(shift)].lerp(wide[..., columns + int(shift) + 1], shift % 1)
+
+    first = fit = fitted(brush, frame(0))
+    flow = torch.tensor([speed * 2 / 128, 0]).view(1, 2, 1, 1)
+    for number in range(1, frames + 1):
+        fit = fitted(brush, frame(number * speed), Past(fit.memory, 0.0, flow, torch.ones(1, 1, 1, 1)))
+    before, after = first.layers().strokes[..., 20:-8], fit.layers().strokes[..., 8:-20]
+    assert torch.cosine_similarity(fine(before).flatten(), fine(after).flatten(), 0) > 0.7
+    assert fine(after).std() > 0.93 * fine(before).std()
+
+
+def test_strokes_are_renewed_where_the_flow_is_not_trusted(brush):
+    still, other = torch.zeros(1, 2, 1, 1), CAT.flip(2, 3)
+    memory = fitted(brush, CAT).memory
+    kept, renewed = (fitted(brush, other, Past(memory, 1.0, still, torch.full((1, 1, 1, 1), x))) for x in (1.0, 0.0))
+    errors = [difference(box_blur(fit.layers().strokes), box_blur(fit.layers().guide)) for fit in (kept, renewed)]
+    assert errors[1] < 0.8 * errors[0]
+
+
+def test_a_noisy_still_shot_holds_still_and_stays_sharp(brush):
+    noise = torch.randn(8, 3, 128, 160, generator=torch.manual_seed(0)) * 2 / 255
+    frames = (CAT + noise).clamp(0, 1)
+    result = stylize_batch(brush, frames, ClipOptions())
+    assert difference(result[-1], result[-2]) < 0.2 * difference(brush(frames[-1:]), brush(frames[-2:-1]))
+    assert fine(result[-1:]).std() > 0.9 * fine(result[:1]).std()
