@@ -76,6 +76,7 @@ def test_dpx_keeps_its_depth(tmp_path, depth, values):
     write_picture(tmp_path / "a.dpx", Picture(load(png(whole(values, 16))).pixels, depth))
     bits, found = by_ffmpeg(tmp_path / "a.dpx", "rgba64le" if values is RGBA else "rgb48le")
     assert bits == depth
+    assert (tmp_path / "a.dpx").read_bytes()[801:803] == bytes([6, 6]), "tagged BT.709"
     assert levels_off(found / 65535, values) < 2.1 * 255 / 2**depth
     back = load_picture(tmp_path / "a.dpx")
     assert back.depth == depth
@@ -311,3 +312,20 @@ def test_quality(tmp_path, suffix):
     assert paths[0].stat().st_size < paths[1].stat().st_size
     with pytest.raises(ArtFlowError, match="quality must be from 1 to 100"):
         write_picture(paths[0], load(png(BYTES)), quality=0)
+
+
+@pytest.mark.parametrize("as_folder", [False, True])
+def test_the_command_keeps_pages_depth_gamut_and_credits(artflow, style_path, tmp_path, as_folder):
+    pages = [whole(np.random.default_rng(seed).uniform(size=(24, 40, 3)), 16) for seed in range(2)]
+    tags = {"iccprofile": profile("adobe"), "resolution": (300, 300), "extratags": [(315, "s", 0, "Ann", False)]}
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.tif").write_bytes(tiff(*pages, **tags))
+    place = "" if as_folder else "a.tif"
+    command = ["stylize", tmp_path / "in" / place, style_path, "--model", "fast", "--strength", 0]
+    artflow(*command, "-o", tmp_path / "kept" / place)
+    artflow(*command, "-o", tmp_path / "bare" / place, "--strip")
+    with tifffile.TiffFile(tmp_path / "kept/a.tif") as kept, tifffile.TiffFile(tmp_path / "bare/a.tif") as bare:
+        for samples, page, stripped in zip(pages, kept.pages, bare.pages, strict=True):
+            assert levels_off(page.asarray() / 65535, samples / 65535) < 0.3
+            assert (page.iccprofile, page.resolution, page.tags[315].value) == (tags["iccprofile"], (300, 300), "Ann")
+            assert (stripped.dtype, stripped.iccprofile, 315 in stripped.tags) == (np.uint16, None, False)

@@ -12,6 +12,8 @@ from . import ffmpeg
 from .raster import Header, Raster, Reader
 
 _SIZE_AT, _ELEMENT_AT = 772, 800
+_TRANSFER_AT, _COLORIMETRY_AT = 801, 802
+_BT709 = 6
 _DESCRIPTORS_WITH_ALPHA = (51, 52, 101, 103)
 _DEPTHS = (8, 10, 12, 16)
 
@@ -44,4 +46,7 @@ def write(path: Path, pages: Iterator[Raster], quality: int | None) -> None:
     else:
         pixel_format = {8: "rgb24", 10: "gbrp10le", 12: "gbrp12le", 16: "rgb48le"}[depth]
         samples = np.rint(samples * np.float32((2**depth - 1) / white_of(samples)))
-    path.write_bytes(ffmpeg.encoded(ffmpeg.frame_of(samples, pixel_format), "dpx"))
+    data = bytearray(ffmpeg.encoded(ffmpeg.frame_of(samples, pixel_format), "dpx"))
+    # FFmpeg calls every picture linear.
+    data[_TRANSFER_AT] = data[_COLORIMETRY_AT] = _BT709
+    path.write_bytes(data)
