@@ -5,6 +5,7 @@ WEB_DIRECTORY = "artflow_nodes/comfy/web"
 
 async def comfy_entrypoint() -> object:
     from .artflow_nodes.comfy.extension import extension
-    from .video.nodes import NODES
+    from .video.clips import stylize_batch
+    from .video.nodes import StylizeVideo
 
-    return extension(NODES)
+    return extension(StylizeVideo, stylize_batch)

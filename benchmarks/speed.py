@@ -181,7 +181,7 @@ def nodes(options: Namespace, folder: Path) -> Figures:
                 "pfn": ("ArtFlowLoadPFN", {"model": "fast.safetensors", "precision": "auto"}),
                 "photo": ("LoadImage", {"image": f"{name}.png"}),
                 "batch": ("RepeatImageBatch", {"image": ("photo", 0), "amount": count}),
-                "painting": ("LoadImage", {"image": PAINTING.name}),
+                "painting": ("ArtFlowPainting", {"image": f"{PAINTING.name} [temp]"}),
                 "content": ("ArtFlowProject", {**model, "image": ("batch", 0)}),
                 "style": ("ArtFlowProject", {**model, "image": ("painting", 0)}),
                 "moved": (

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib.util
+import json
 import sys
 from collections import defaultdict
 from functools import partial
@@ -9,7 +10,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import torch
-from media import ROOT
+from media import ROOT, scene
+
+# What ArtFlow can use elsewhere, but a stock ComfyUI lacks.
+NOT_IN_THE_HOST = ("cv2", "tifffile", "imagecodecs", "pillow_heif", "ray", "matplotlib", "skimage")
+WIDGETS = ("Float", "Int", "Boolean", "Combo", "String")
 
 
 class Cancelled(BaseException):
@@ -35,26 +40,25 @@ class TensorVideo:
 
 
 class Host:
-    def __init__(self, base, monkeypatch):
-        self.base, self.folders, self.updates, self.loads, self.cancel_after = base, defaultdict(list), [], 0, None
+    def __init__(self, base, monkeypatch, device="cpu"):
+        (base / "input").mkdir()
+        self.base, self.folders, self.updates, self.loaded = base, defaultdict(list), [], []
+        self.cancel_after = None
         io = SimpleNamespace(
-            **{
-                kind: socket(kind)
-                for kind in ("Image", "Mask", "Video", "Float", "Int", "Boolean", "Combo", "MultiType")
-            },
+            **{kind: socket(kind) for kind in ("Image", "Mask", "Video", "MultiType", *WIDGETS)},
             Custom=socket,
             ComfyNode=object,
             Schema=SimpleNamespace,
-            NodeOutput=lambda *values, ui=None: values,
+            NodeOutput=lambda *values, ui=None: SimpleNamespace(values=values, ui=ui),
             FolderType=SimpleNamespace(output="output"),
-            UploadType=SimpleNamespace(image="image"),
+            UploadType=SimpleNamespace(image="image", video="video"),
         )
         cpu = partial(torch.device, "cpu")
         management = SimpleNamespace(
-            get_torch_device=cpu,
+            get_torch_device=partial(torch.device, device),
             unet_offload_device=cpu,
             intermediate_device=cpu,
-            load_models_gpu=lambda *_, **__: setattr(self, "loads", self.loads + 1),
+            load_models_gpu=lambda patchers, **_: self.loaded.extend(patchers),
             throw_exception_if_processing_interrupted=self.check_cancelled,
         )
         modules = {
@@ -65,7 +69,7 @@ class Host:
             ),
             "comfy_api.latest": SimpleNamespace(
                 io=io,
-                ui=SimpleNamespace(SavedResult=lambda *given: given, SavedImages=list),
+                ui=SimpleNamespace(SavedResult=lambda *given: given),
                 ComfyExtension=object,
                 InputImpl=SimpleNamespace(VideoFromFile=FileVideo, VideoFromComponents=TensorVideo),
             ),
@@ -74,12 +78,14 @@ class Host:
                 models_dir=str(base / "models"),
                 add_model_folder_path=lambda kind, path: self.folders[kind].append(Path(path)),
                 get_filename_list=lambda kind: [path.name for path in self.files(kind)],
-                get_full_path_or_raise=lambda kind, name: next(path for path in self.files(kind) if path.name == name),
+                get_full_path=self.full_path,
+                get_full_path_or_raise=self.full_path,
                 get_save_image_path=self.save_path,
-                get_annotated_filepath=lambda name: base / "output" / name.removesuffix(" [output]"),
+                get_annotated_filepath=self.media_path,
+                exists_annotated_filepath=lambda name: self.media_path(name).exists(),
             ),
         }
-        for name, module in modules.items():
+        for name, module in {**modules, **dict.fromkeys(NOT_IN_THE_HOST)}.items():
             monkeypatch.setitem(sys.modules, name, module)
         # As the host does: by path, under a name that no import statement could spell.
         name = f"/custom_nodes/any-name-{base.name}"
@@ -92,21 +98,60 @@ class Host:
     def files(self, kind):
         return [path for folder in self.folders[kind] for path in folder.glob("*")]
 
+    def full_path(self, kind, name):
+        return next(path for path in self.files(kind) if path.name == name)
+
+    def media_path(self, name):
+        name, _, folder = name.removesuffix("]").partition(" [")
+        return self.base / (folder or "input") / name
+
     def save_path(self, prefix, root):
-        folder = Path(root, prefix).parent
-        return folder, None, len(list(folder.glob("*"))) + 1, None, None
+        path = Path(root, prefix)
+        return path.parent, path.name, 1, None, None
 
     def check_cancelled(self):
         if self.cancel_after is not None and len(self.updates) >= self.cancel_after:
             raise Cancelled
 
-    def __call__(self, name, **inputs):
+    def inputs(self, name):
+        return self.nodes[f"ArtFlow{name}"].define_schema().inputs
+
+    def widgets(self, name):
+        """In the page's order, which has the required ones first."""
+        return sorted((each for each in self.inputs(name) if each.kind in WIDGETS), key=lambda each: each.optional)
+
+    def __call__(self, node, /, **inputs):
         """A node's first output. Checks the inputs against its schema, and that it leaves them as they were."""
-        node = self.nodes[f"ArtFlow{name}"]
-        declared = node.define_schema().inputs
+        declared = self.inputs(node)
         assert {each.name for each in declared if not each.optional} <= set(inputs) <= {each.name for each in declared}
         tensors = [(value, value.clone()) for value in inputs.values() if isinstance(value, torch.Tensor)]
         with torch.inference_mode():
-            outputs = node.execute(**inputs)
+            self.last = self.nodes[f"ArtFlow{node}"].execute(**inputs)
         assert all(torch.equal(*pair) for pair in tensors)
-        return outputs[0] if outputs else None
+        return self.last.values[0] if self.last.values else None
+
+    def run(self, path, video):
+        """What reaches the Save or Preview node of a saved workflow. Its loaders give tiny pictures, and `video`."""
+        workflow = json.loads(path.read_text())
+        nodes = {node["id"]: node for node in workflow["nodes"]}
+        sources = {link[0]: nodes[link[1]] for link in workflow["links"]}
+
+        def output_of(node):
+            inputs = {each["name"]: output_of(sources[each["link"]]) for each in node["inputs"] if each["link"]}
+            name, saved = node["type"].removeprefix("ArtFlow"), node.get("widgets_values") or []
+            if name != node["type"]:
+                for widget, value in zip(self.widgets(name), saved, strict=False):
+                    assert value == node["widgets_values_named"][widget.name]
+                    assert widget.options is None or value in widget.options
+                    inputs[widget.name] = value
+            if name in ("LoadImage", "Photo", "Painting"):
+                return scene(40, 48, node["id"]).movedim(1, -1)
+            if name in ("LoadVideo", "Footage"):
+                return video
+            if name != node["type"]:
+                return self(name, **inputs)
+            (given,) = inputs.values()
+            return given[..., 0] if name == "ImageToMask" else given
+
+        (end,) = (node for node in nodes.values() if node["type"] in ("SaveImage", "PreviewImage", "SaveVideo"))
+        return output_of(end)

@@ -8,6 +8,7 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from media import ROOT
 
@@ -36,7 +37,7 @@ class Server:
     def saved(self, job):
         """The files that each output node wrote."""
         history = self.wait(job)
-        assert history["status"]["status_str"] == "success", history["status"]["messages"][-1]
+        assert history["status"]["status_str"] == "success", history["status"]["messages"][-1][1]["exception_message"]
         return {
             node: [self.base / each["type"] / each["subfolder"] / each["filename"] for each in output.get("images", [])]
             for node, output in history["outputs"].items()
@@ -49,13 +50,15 @@ def as_prompt(graph):
 
 @contextmanager
 def serving(comfyui, base):
+    """As after cloning the pack, with an empty input folder. It runs in ComfyUI's own `.venv`, if there is one."""
     (base / "custom_nodes").mkdir(parents=True)
     (base / "custom_nodes" / "ComfyUI-ArtFlow").symlink_to(ROOT)
-    shutil.copytree(ROOT / "examples", base / "input")
+    (base / "input").mkdir()
+    python = shutil.which("python", path=Path(comfyui, ".venv", "bin")) or sys.executable
     with socket.create_server(("127.0.0.1", 0)) as probe:
         server = Server(base, port := probe.getsockname()[1])
     options = f"--cpu --listen 127.0.0.1 --port {port} --disable-api-nodes --disable-auto-launch".split()
-    command = [sys.executable, "main.py", *options, "--base-directory", base, "--database-url", "sqlite:///:memory:"]
+    command = [python, "main.py", *options, "--base-directory", base, "--database-url", "sqlite:///:memory:"]
     with (base / "log.txt").open("w") as log, subprocess.Popen(command, cwd=comfyui, stdout=log, stderr=log) as process:
         try:
             while True:
@@ -70,10 +73,11 @@ def serving(comfyui, base):
 
 
 @contextmanager
-def editor(server):
+def editor(server, modern_nodes=False):
+    """`modern_nodes` is the design that the desktop app starts with."""
     from playwright.sync_api import sync_playwright
 
-    server.call("/api/settings", {"Comfy.TutorialCompleted": True})
+    server.call("/api/settings", {"Comfy.TutorialCompleted": True, "Comfy.VueNodes.Enabled": modern_nodes})
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1600, "height": 900})
@@ -86,11 +90,15 @@ def editor(server):
         browser.close()
 
 
-def run_in_editor(server, page, workflow):
-    page.evaluate("workflow => app.loadGraphData(workflow)", workflow)
+def run_open_workflow(server, page):
     with page.expect_response(
         lambda response: response.url.endswith("/prompt") and response.request.method == "POST"
     ) as sent:
         page.evaluate("app.queuePrompt(0)")
     assert not sent.value.json()["node_errors"]
-    return server.saved(sent.value.json()["prompt_id"])
+    return sent.value.json()["prompt_id"]
+
+
+def run_in_editor(server, page, workflow):
+    page.evaluate("workflow => app.loadGraphData(workflow)", workflow)
+    return server.saved(run_open_workflow(server, page))

@@ -1,4 +1,4 @@
-"""The one-step nodes. Stylize is here because it can treat a batch as a clip."""
+"""The Stylize Video node."""
 
 import logging
 import uuid
@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import folder_paths
 from comfy_api.latest import InputImpl, io
-from torch import Tensor
 
 from .bridge import ClipOptions
-from .clips import stylize_batch
 from .reading import Batch, Source, VideoFile, open_source
 from .rendering import write_clip
 from .writing import Waveform
@@ -20,38 +18,6 @@ if TYPE_CHECKING:
     from artflow_nodes.comfy import host, sockets, styles
 else:
     from ..artflow_nodes.comfy import host, sockets, styles
-
-
-class Stylize(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> Any:
-        inputs = [
-            sockets.pfn(),
-            io.Image.Input("image", tooltip="Pictures of any size, or the frames of a clip."),
-            *sockets.look(),
-            sockets.switch("as_clip", "The batch is a clip, and is steadied. Only then do the next three count."),
-            *map(sockets.control, ("steadiness", "morph")),
-            sockets.number("fps", ClipOptions.fps, 1, 240, "The clip's frames a second."),
-        ]
-        inputs = sockets.with_other_controls(inputs)
-        return sockets.schema("Stylize", "Stylize", "Repaints pictures in a style.", inputs, [io.Image.Output("image")])
-
-    @classmethod
-    def execute(
-        cls,
-        pfn: host.HostedModel,
-        image: Tensor,
-        as_clip: bool = False,
-        fps: float = ClipOptions.fps,
-        **look: Any,
-    ) -> Any:
-        stylizer, masks = styles.stylizer_for(pfn.ready(), for_clip=as_clip, **look)
-        pictures = host.from_host(image).float()
-        if as_clip:
-            result = stylize_batch(stylizer, pictures, ClipOptions(fps=fps), masks, host.progress())
-        else:
-            result = stylizer(pictures, masks, host.progress())
-        return io.NodeOutput(host.to_host(result))
 
 
 def _opened(video: Any, options: ClipOptions) -> tuple[Source, Waveform | None]:
@@ -68,27 +34,19 @@ class StylizeVideo(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> Any:
         inputs = [
-            sockets.pfn(),
-            io.Video.Input("video", tooltip="Streamed from its file, so it can be of any length."),
-            *sockets.look(),
+            *sockets.look(io.Video.Input("video", tooltip="Streamed from its file, so it can be of any length.")),
             *map(sockets.control, ("steadiness", "morph")),
             io.Int.Input(
                 "quality", default=VIDEO_QUALITY, min=1, max=100, tooltip="Of the H.264 result.", optional=True
             ),
         ]
-        inputs = sockets.with_other_controls(inputs)
+        inputs, outputs = sockets.with_other_controls(inputs), [io.Video.Output("video")]
         description = "Repaints a video steadily, keeping its timing and sound."
-        return sockets.schema("StylizeVideo", "Stylize Video", description, inputs, [io.Video.Output("video")])
+        return sockets.schema("Stylize Video (Paint)", description, inputs, outputs, sockets.STYLING_WORDS)
 
     @classmethod
-    def execute(
-        cls,
-        pfn: host.HostedModel,
-        video: Any,
-        quality: int = VIDEO_QUALITY,
-        **look: Any,
-    ) -> Any:
-        stylizer, masks = styles.stylizer_for(pfn.ready(), for_clip=True, **look)
+    def execute(cls, video: Any, quality: int = VIDEO_QUALITY, **look: Any) -> Any:
+        stylizer, masks = styles.stylizer_for(for_clip=True, **look)
         start, duration = video.get_active_trim_window()
         options = ClipOptions(start, duration or None, quality=quality)
         source, sound = _opened(video, options)
@@ -104,6 +62,3 @@ class StylizeVideo(io.ComfyNode):
             notify=logging.warning,
         )
         return io.NodeOutput(InputImpl.VideoFromFile(str(output)))
-
-
-NODES = [Stylize, StylizeVideo]

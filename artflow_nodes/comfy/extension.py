@@ -1,16 +1,22 @@
 """The pack as the host sees it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from comfy_api.latest import ComfyExtension
+from torch import Tensor
 
-from . import host, latent_nodes, style_nodes, undo_nodes
+from . import folders, latent_nodes, media_nodes, style_nodes, undo_nodes
+from .stylize_node import stylize_node
 
 
-def extension(clip_nodes: list[Any]) -> Any:
+def extension(video_node: Any, stylize_batch: Callable[..., Tensor]) -> Any:
+    """Both arguments come from `video`, which this package may not import."""
+    others = [node for module in (media_nodes, latent_nodes, style_nodes, undo_nodes) for node in module.NODES]
+
     class ArtFlow(ComfyExtension):
         async def get_node_list(self) -> list[Any]:
-            return [*clip_nodes, *latent_nodes.NODES, *style_nodes.NODES, *undo_nodes.NODES]
+            return [stylize_node(stylize_batch), video_node, *others]
 
-    host.register_folders()
+    folders.register()
     return ArtFlow()

@@ -6,11 +6,11 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..disk import STYLE_SUFFIX, stamp
-from . import host, sockets
+from . import folders, masks, models, sockets
 from .sockets import STYLES, schema
-from .styles import StyleChoice
+from .styles import Choices, StyleChoice
 
-Choices = tuple[StyleChoice, ...]
+_DEFAULT_NAME = "style"
 
 
 def _chaining() -> list[Any]:
@@ -25,43 +25,45 @@ class AddStyle(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> Any:
         inputs = [io.Image.Input("image", tooltip="A batch is pooled into one look."), *_chaining()]
-        return schema("AddStyle", "Add Style", "Adds a picture to a list of styles.", inputs, [STYLES.Output("styles")])
+        return schema("Add Style", "Adds a picture to a list of styles.", inputs, [STYLES.Output("styles")])
 
     @classmethod
     def execute(cls, image: Tensor, weight: float = 1.0, mask: Tensor | None = None, styles: Choices = ()) -> Any:
-        return io.NodeOutput((*styles, StyleChoice(host.from_host(image), weight, host.real_mask(mask))))
+        return io.NodeOutput((*styles, StyleChoice(image, weight, masks.painted(mask))))
 
 
 class LoadStyle(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> Any:
-        tooltip = f"A style file in models/artflow or output/{host.SAVED_STYLES}."
-        inputs = [io.Combo.Input("file", host.names_of(host.STYLES, STYLE_SUFFIX), tooltip=tooltip), *_chaining()]
-        return schema(
-            "LoadStyle", "Load Style", "Adds a style file to a list of styles.", inputs, [STYLES.Output("styles")]
-        )
+        tooltip = f"A style file in models/artflow or output/{folders.SAVED_STYLES}."
+        inputs = [io.Combo.Input("file", folders.styles(), tooltip=tooltip), *_chaining()]
+        return schema("Load Style", "Adds a style file to a list of styles.", inputs, [STYLES.Output("styles")])
 
     @classmethod
     def fingerprint_inputs(cls, file: str, **_: Any) -> str:
-        return stamp(host.path_of(host.STYLES, file))
+        return stamp(folders.path_of(folders.STYLES, file))
 
     @classmethod
     def execute(cls, file: str, weight: float = 1.0, mask: Tensor | None = None, styles: Choices = ()) -> Any:
-        return io.NodeOutput((*styles, StyleChoice(host.path_of(host.STYLES, file), weight, host.real_mask(mask))))
+        return io.NodeOutput((*styles, StyleChoice(folders.path_of(folders.STYLES, file), weight, masks.painted(mask))))
 
 
 class SaveStyle(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> Any:
-        inputs = [sockets.pfn(), io.Image.Input("image", tooltip="A batch is pooled into one look.")]
-        description = f"Writes a style file into output/{host.SAVED_STYLES}."
-        return schema("SaveStyle", "Save Style", description, inputs, [], is_output_node=True)
+        inputs = [
+            sockets.pfn("It may stay unwired, as a style file serves every model."),
+            io.Image.Input("image", tooltip="A batch is pooled into one look."),
+            sockets.file_name(_DEFAULT_NAME),
+        ]
+        description = f"Writes a style file into output/{folders.SAVED_STYLES}."
+        return schema("Save Style", description, inputs, [], is_output_node=True)
 
     @classmethod
-    def execute(cls, pfn: host.HostedModel, image: Tensor) -> Any:
-        style = StyleChoice(host.from_host(image), 1, None).style(pfn.ready())
-        style.save(host.new_output(host.SAVED_STYLES, "style", STYLE_SUFFIX))
-        return io.NodeOutput()
+    def execute(cls, image: Tensor, pfn: models.HostedModel | None = None, name: str = _DEFAULT_NAME) -> Any:
+        path = folders.new_output(folders.SAVED_STYLES, name, STYLE_SUFFIX)
+        StyleChoice(image).style((pfn or models.shipped()).model).save(path)
+        return io.NodeOutput(ui={"text": folders.shown([path])})
 
 
 NODES = [AddStyle, LoadStyle, SaveStyle]

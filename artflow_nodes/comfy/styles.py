@@ -1,68 +1,86 @@
 """What a STYLES socket carries, and the Stylizer that it makes."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from ..engine.model import Model
-from ..pictures import resize, size_of, take
-from ..styling.painter import checked_masks
-from ..styling.style import Style
-from ..styling.stylizer import Stylizer
-from .host import from_host, real_mask
+from ..styling import Style, Stylizer, model_named_by
+from . import masks, models
+from .host import from_host
+from .sockets import control_values
+
+Made = TypeVar("Made")
+_made = WeakIdKeyDictionary()
+
+
+def kept_with(value: object, key: Hashable, make: Callable[[], Made]) -> Made:
+    """What `make` gives, kept for as long as the host caches `value`, an earlier node's output.
+
+    A `Style` keeps what was worked out from it, so a new photo or strength does not prepare the painting again.
+    """
+    made = _made.setdefault(value, {})
+    if key not in made:
+        made[key] = make()
+    return made[key]
+
+
+def each_of(pfn: Model, image: Tensor) -> list[Style]:
+    return kept_with(image, "each", lambda: Style.of_each(pfn, from_host(image)))
 
 
 @dataclass(frozen=True)
 class StyleChoice:
-    """`source` is a style file, or pictures that are pooled into one look."""
+    """`source` is a style file, or the host's pictures, which are pooled into one look."""
 
     source: Path | Tensor
-    weight: float
-    mask: Tensor | None
+    weight: float = 1.0
+    mask: Tensor | None = None
+
+    @cached_property
+    def model_needed(self) -> str | None:
+        """A version 1 style file serves only the model that made it."""
+        return model_named_by([self.source]) if isinstance(self.source, Path) else None
 
     def style(self, pfn: Model) -> Style:
-        if isinstance(self.source, Path):
-            return Style.load(pfn, self.source)
-        return Style.pooled(Style.of_each(pfn, self.source))
+        source = self.source
+        if isinstance(source, Path):
+            return kept_with(self, pfn.identity, lambda: Style.load(pfn, source))
+        return kept_with(source, "pooled", lambda: Style.pooled(Style.of_each(pfn, from_host(source))))
 
 
-def _regions(own: list[Tensor | None], overall: Tensor | None) -> list[Tensor]:
-    """A style with no mask of its own takes what the others leave. `overall` limits them all."""
-    if all(mask is None for mask in own):
-        return checked_masks(overall)
-    given = checked_masks([mask for mask in (*own, overall) if mask is not None])
-    size, span = max(map(size_of, given)), range(max(map(len, given)))
-    alike = [take(resize(mask.cpu(), size), span) for mask in given]
-    limit = 1 if overall is None else alike.pop()
-    rest = (1 - torch.stack(alike).sum(0)).clamp_min(0)
-    return [(rest if mask is None else alike.pop(0)) * limit for mask in own]
+Choices = tuple[StyleChoice, ...]
+
+
+def _default_model(style: Tensor | Choices) -> models.HostedModel:
+    choices = () if isinstance(style, Tensor) else style
+    return models.shipped(next(filter(None, (choice.model_needed for choice in choices)), None))
 
 
 def stylizer_for(
-    pfn: Model,
-    style: Tensor | tuple[StyleChoice, ...],
-    method: str = "auto",
+    style: Tensor | Choices,
+    pfn: models.HostedModel | None = None,
     mask: Tensor | None = None,
     for_clip: bool = False,
-    **controls: Any,
+    **widgets: Any,
 ) -> tuple[Stylizer, list[Tensor]]:
     """With its masks. For a clip a batch of style pictures is so many styles, as frames do not pair with them."""
-    if isinstance(style, Tensor) and for_clip:
-        style = tuple(StyleChoice(picture, 1, None) for picture in from_host(style).split(1))
-    sources: list[Tensor | Style]
+    controls, overall = control_values(widgets), masks.painted(mask)
+    model = (pfn or _default_model(style)).ready()
+    sources: list[Any]
     if isinstance(style, Tensor):
-        sources, weights, own = [from_host(style)], None, []
+        sources, weights, own = each_of(model, style) if for_clip else [each_of(model, style)], None, []
     else:
-        sources = [choice.style(pfn) for choice in style]
+        sources = [choice.style(model) for choice in style]
         weights, own = [choice.weight for choice in style], [choice.mask for choice in style]
-    if not for_clip:
-        controls.pop("morph", None)
-    elif controls.get("morph"):
-        # A morph has its own weights, and nothing to do with one style.
-        weights, controls["morph"] = None, len(sources) > 1
-    chosen = None if method == "auto" else method
-    stylizer = Stylizer(pfn, sources, chosen, weights=weights, **controls)
-    return stylizer, _regions(own, real_mask(mask))
+    controls["morph"] = for_clip and controls.get("morph", False) and len(sources) > 1
+    if controls["morph"]:
+        weights = None  # A morph has its own.
+    elif weights and not any(weights):
+        weights, controls["strength"] = None, 0
+    return Stylizer(model, sources, weights=weights, **controls), masks.regions(own, overall)

@@ -38,6 +38,8 @@ class Transfer(Edit):
 def _as_styles(pfn: Model, source: StyleSource) -> list[Style]:
     if isinstance(source, str | Path):
         return [Style.load(pfn, source)]
+    if isinstance(source, list) and source and all(isinstance(each, Style) for each in source):
+        return source  # A batch that is already prepared.
     return [source] if isinstance(source, Style) else Style.of_each(pfn, source)
 
 
