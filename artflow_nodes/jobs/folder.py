@@ -23,8 +23,10 @@ from .workers import Workers
 
 _MOST_THREADS = 4
 _MOST_OVERLAPPED_PIXELS = 30_000_000
+# Tiny pictures go through each stage in groups, or passing them between threads would cost as much as their files do.
+_GROUP_PIXELS, _MOST_IN_GROUP = 250_000, 16
 
-_Underway = tuple[PictureJob, Outcome]
+_Group = list[tuple[PictureJob, Outcome]]
 
 
 def run_folder(plan: Plan, workers: Workers, clips: ClipTools, overwrite: bool) -> Generator[Outcome, None, None]:
@@ -108,36 +110,43 @@ class _Run:
                 stage.rmdir()
 
 
-def _overlaps(request: Request) -> bool:
+def _pixels_if_overlapped(request: Request) -> int | None:
     """Clips overlap their own stages, and huge pictures go one at a time to bound memory."""
     header = request.input.header
-    if request.input.is_clip or header is None:
-        return False
-    return header.pages == 1 and header.width * header.height <= _MOST_OVERLAPPED_PIXELS
+    if request.input.is_clip or header is None or header.pages > 1:
+        return None
+    pixels = header.width * header.height
+    return pixels if pixels <= _MOST_OVERLAPPED_PIXELS else None
 
 
-def _advance(stage: Callable[[PictureJob], None], underway: _Underway) -> _Underway:
-    job, outcome = underway
-    if outcome.status != "failed":
-        with outcome.attempting():
-            stage(job)
-    return underway
+def _advance(stage: Callable[[PictureJob], None], group: _Group) -> _Group:
+    for job, outcome in group:
+        if outcome.status != "failed":
+            with outcome.attempting():
+                stage(job)
+    return group
 
 
 def _on_one_device(clips: ClipTools, requests: Iterable[Request], device: str) -> Generator[Outcome, None, None]:
-    """While one picture is painted, threads read the next and write the last."""
+    """While one group of pictures is painted, threads read the next and write the last."""
     later: list[Request] = []
 
-    def pictures() -> Iterator[_Underway]:
+    def groups() -> Iterator[_Group]:
+        group, total = _Group(), 0
         for request in requests:
-            if _overlaps(request):
-                yield PictureJob(request, device), Outcome.of(request)
-            else:
+            if (pixels := _pixels_if_overlapped(request)) is None:
                 later.append(request)
+                continue
+            group.append((PictureJob(request, device), Outcome.of(request)))
+            total += pixels
+            if total >= _GROUP_PIXELS or len(group) == _MOST_IN_GROUP:
+                yield group
+                group, total = _Group(), 0
+        yield group
 
     threads = min(_MOST_THREADS, torch.get_num_threads())
-    with closing(threaded(partial(_advance, PictureJob.read), pictures(), threads, threads)) as read:
-        painted = (_advance(PictureJob.paint, each) for each in read)
+    with closing(threaded(partial(_advance, PictureJob.read), groups(), threads, threads)) as read:
+        painted = (_advance(PictureJob.paint, group) for group in read)
         with closing(threaded(partial(_advance, PictureJob.write), painted, threads, threads)) as written:
-            yield from (outcome for _, outcome in written)
+            yield from (outcome for group in written for _, outcome in group)
     yield from (perform(clips, request, device) for request in later)

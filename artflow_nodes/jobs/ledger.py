@@ -93,6 +93,8 @@ class Ledger:
             self._upgrade()
         # Losing the last rows in a power cut only means that their files are not trusted.
         self._database.execute("PRAGMA synchronous = OFF")
+        # Keeps the journal open between rows, which makes each several times cheaper.
+        self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
 
     def _upgrade(self) -> None:
         self._database.execute("BEGIN")
