@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..controls import METHODS
-from ..disk import check_outputs
+from ..disk import guarded
 from .common import add_output
 
 
@@ -23,8 +23,7 @@ def run(arguments: Namespace) -> None:
     from ..flow.checkpoint import save_network
     from ..flow.convert import read_authors_checkpoint
 
-    network = read_authors_checkpoint(arguments.source)
     output = arguments.output or arguments.source.with_suffix(".safetensors")
-    check_outputs([output], [arguments.source], arguments.overwrite)
-    save_network(output, network, method=arguments.method)
+    with guarded(output, [arguments.source], arguments.overwrite) as partial:
+        save_network(partial, read_authors_checkpoint(arguments.source), method=arguments.method)
     print(output)

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..disk import check_outputs, write_text
 from ..errors import require_range
 from .common import add_method, add_model, add_output, notify
+from .devices import name_device
 from .train import add_vgg
 
 
@@ -39,6 +40,7 @@ def run(arguments: Namespace) -> None:
         load_pfn(arguments.model, arguments.device, arguments.precision),
         LossNetwork.load(arguments.vgg or "vgg16"),
     )
+    name_device(arguments.device)
     vgg.calibrate(photos)
     pairs = pairs_of(photos, styles, arguments.pairs, arguments.size)
     scores, sheet = evaluate(pfn, arguments.method or pfn.method, pairs, vgg.to(pfn.engine.place), arguments.rounds)

@@ -2,10 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..disk import check_outputs
+from ..disk import guarded
 from ..errors import require_range
 from .common import add_device, add_output
+from .devices import name_device
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,22 +26,27 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    import torch
-
-    from ..engine.hardware import choose_device
-    from ..flow.checkpoint import load_glow
-    from ..pictures import cover, grid, read_picture, to_float, write_picture
+    from ..pictures import grid, write_picture
 
     require_range("--count", arguments.count, 1, 1024)
     require_range("--temperature", arguments.temperature, 0, 4)
     require_range("--seed", arguments.seed, 0, 2**31)
-    check_outputs([arguments.output], [arguments.model, *arguments.between], arguments.overwrite)
+    with guarded(arguments.output, [arguments.model, *arguments.between], arguments.overwrite) as partial:
+        write_picture(partial, grid(_drawn(arguments)))
+    name_device(arguments.device)
+    print(arguments.output)
+
+
+def _drawn(arguments: Namespace) -> "Tensor":
+    import torch
+
+    from ..engine.hardware import choose_device
+    from ..flow.checkpoint import load_glow
+    from ..pictures import cover, read_picture, to_float
+
     device = choose_device(arguments.device)
     glow = load_glow(arguments.model).requires_grad_(False).to(device)
     if arguments.between:
         pair = [to_float(cover(read_picture(path)[:, :3], (glow.side, glow.side))) for path in arguments.between]
-        pictures = glow.interpolate(torch.cat(pair).to(device), arguments.count)
-    else:
-        pictures = glow.sample(arguments.count, arguments.temperature, torch.Generator().manual_seed(arguments.seed))
-    write_picture(arguments.output, grid(pictures))
-    print(arguments.output)
+        return glow.interpolate(torch.cat(pair).to(device), arguments.count)
+    return glow.sample(arguments.count, arguments.temperature, torch.Generator().manual_seed(arguments.seed))

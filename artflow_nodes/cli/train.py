@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import require_range
 from ..training.recipes import RECIPES, TRAINED_METHODS
 from .common import add_device, add_output, notify
+from .devices import name_device
 
 
 def whole_numbers(text: str) -> tuple[int, ...]:
@@ -65,6 +66,7 @@ def run(arguments: Namespace) -> None:
     architecture = replace(recipe.architecture, **_given(recipe.architecture, arguments))
     recipe = replace(recipe, architecture=architecture, **_given(recipe, arguments))
     vgg = arguments.vgg or ("vgg19" if recipe.objective == "paper" else "vgg16")
+    name_device(arguments.device)
     train(
         Run(
             recipe, arguments.contents, arguments.styles, arguments.output, vgg, arguments.init,
