@@ -103,6 +103,30 @@ def test_a_lost_packet_is_styled_with_a_notice_that_gives_the_time(copy, tmp_pat
     assert float(re.search(r"damaged near (\S+) s", copy.notices)[1]) == pytest.approx(1.2, abs=0.2)
 
 
+def without_packets(source, path, numbers):
+    with av.open(str(source)) as reading, av.open(str(path), "w") as writing:
+        stream = writing.add_stream_from_template(reading.streams.video[0])
+        for number, packet in enumerate(packet for packet in reading.demux() if packet.size):
+            if number not in numbers:
+                packet.stream = stream
+                writing.mux(packet)
+    return path
+
+
+def test_hevc_goes_on_after_a_lost_frame_and_says_so(copy, tmp_path):
+    whole = encode(tmp_path / "whole.mp4", noisy(50), codec="libx265", options={"x265-params": "bframes=0:scenecut=0"})
+    assert len(read_clip(copy(without_packets(whole, tmp_path / "a.mp4", [10])))[1]) == 49
+    assert "damaged near 0.4 s" in copy.notices
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "mpeg2video"])
+def test_a_broadcast_that_starts_between_key_frames_is_not_damaged(copy, tmp_path, codec):
+    whole = encode(tmp_path / "whole.ts", greys(range(0, 200, 5)), codec=codec, options={"g": "10", "bf": "0"})
+    frames, _ = read_clip(copy(without_packets(whole, tmp_path / "a.ts", range(4))))
+    assert frames.float().mean((1, 2, 3)).tolist() == pytest.approx(range(50, 200, 5), abs=3)
+    assert not copy.notices
+
+
 @pytest.mark.parametrize(
     ("name", "flags"), [("a.ts", ""), ("a.mp4", "frag_keyframe+empty_moov"), ("a.mp4", "frag_keyframe")]
 )

@@ -17,7 +17,7 @@ class Frame:
     end: Fraction
     cut: bool = False
     flash: bool = False
-    damaged: bool = False  # The decoder patched it up, or lost the frame before it.
+    damaged: bool = False  # The decoder patched it up, or lost frames next to it.
 
 
 Frames: TypeAlias = Generator[Frame, None, None]

@@ -29,6 +29,8 @@ class Decoder:
         # With a thread for each frame, one error near the end makes PyAV drop the good frames still under way.
         self.context.thread_type = "SLICE" if expects_errors else "AUTO"
         self.context.options = {"max_pixels": str(MAX_FRAME_PIXELS), "err_detect": "crccheck"}
+        if self.context.name == "hevc":  # Or it would drop, without a word, every frame that builds on a lost one.
+            self.context.flags |= av.codec.context.Flags.output_corrupt.value
         self.has_own_times = kind_of(stream.container) != "avi"
         self.is_damaged = False
 
@@ -38,24 +40,26 @@ class Decoder:
     def _decoded(self, packets: Iterable[Any]) -> Iterator[av.VideoFrame]:
         # AVI stores no presentation times: frames show in the order of their packets' slots.
         slots: deque[int | None] = deque()
+        # After a seek, or in a broadcast, the first frames may need earlier ones that are not there. That is no
+        # damage, so nothing counts until there is a last good frame.
         last: av.VideoFrame | None = None
         lost = 0
         for packet in chain(packets, [None]):
             try:
                 frames = self.context.decode(packet)
             except av.InvalidDataError:
-                # After a seek, or in a broadcast, the first frames may need earlier ones that are not there.
                 if last is not None:
                     self.is_damaged, lost = True, lost + 1
                     self._require_glitch(lost, last)
                 continue
             if packet is not None and not self.has_own_times:
                 slots.append(packet.dts)
-            for last in frames:
-                lost, last.time_base = 0, self.unit
-                last.pts = slots.popleft() if slots else last.pts
-                self.is_damaged |= last.is_corrupt
-                yield last
+            for frame in frames:
+                frame.pts, frame.time_base = slots.popleft() if slots else frame.pts, self.unit
+                if last is not None or frame.key_frame or not frame.is_corrupt:
+                    last, lost = frame, 0
+                    self.is_damaged |= frame.is_corrupt
+                    yield frame
 
     def _require_glitch(self, lost: int, last: av.VideoFrame) -> None:
         if lost > 1 and lost > _LONGEST_GLITCH * self.rate:

@@ -1,6 +1,7 @@
 """Video files, read as a player shows them."""
 
 import struct
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from fractions import Fraction
@@ -114,7 +115,12 @@ class VideoFile(Source):
                 end = following.time if following else self._end_after(this)
                 if end > start:
                     pixels = self._with_own_channels(self._upright(reader.read(this.frame)))
-                    yield Frame(pixels, this.time, end, damaged=this.is_damaged)
+                    yield Frame(pixels, this.time, end, damaged=this.is_damaged or self._skips_frames(this.time, end))
+
+    def _skips_frames(self, time: Fraction, end: Fraction) -> bool:
+        """Whether the file has frames in between, which the decoder dropped. One may be only a second field."""
+        between = bisect_left(self.scan.times, end) - bisect_right(self.scan.times, time)
+        return between > 1 and self.codec != "mpeg4"  # Which stores a repeat as a frame that decodes to nothing.
 
     def _end_after(self, last: _Timed) -> Fraction:
         end = self.scan.times[-1]
