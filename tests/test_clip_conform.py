@@ -87,6 +87,11 @@ def test_a_timecode_outside_the_clip_is_refused(artflow_video, style_path, tmp_p
     artflow_video(shot(tmp_path / "a.mov", "10:00:00:00"), style_path, "--start", start, fails=cause)
 
 
+def test_strip_drops_the_timecode_and_reel(copy, tmp_path):
+    output = copy(shot(tmp_path / "a.mov", "10:00:00:00"), "out.mov", "--strip")
+    assert not {"timecode", "reel_name"} & set(labels(output))
+
+
 def test_a_clip_with_no_timecode_counts_from_zero_and_gains_none(copy, tmp_path):
     output = copy(encode(tmp_path / "a.mp4", greys(range(0, 200, 4))), "out.mov", "--start", "00:00:01:20")
     assert frame_numbers(output) == [45, 46, 47, 48, 49]

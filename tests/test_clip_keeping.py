@@ -266,6 +266,13 @@ def test_a_percent_sign_in_a_clips_name_makes_no_pattern(beside, tmp_path, name)
     assert (output.name, len(pixels_of(output))) == (name.replace(".", "_style."), 3)
 
 
+def test_a_clip_is_read_by_its_content(beside, copy, tmp_path):
+    video = write_clip(tmp_path / "plain.mp4", panning(3)).rename(tmp_path / "a.gif")
+    assert len(read_clip(output := beside(video))[1]) == 3
+    assert output.suffix == ".mp4"
+    assert_alpha_is_kept(copy(animation(tmp_path / "b.png", cut_outs()).rename(tmp_path / "b.mp4"), "out.webm"))
+
+
 def test_prores_is_tagged_in_its_frames(copy, tmp_path):
     with av.open(str(copy(write_clip(tmp_path / "a.mp4", panning(2)), "out.mov", "--codec", "prores"))) as result:
         assert result.streams.video[0].codec_context.codec_tag == "apch"

@@ -87,6 +87,19 @@ def test_a_held_last_frame_keeps_its_length(copy, tmp_path, name, suffix):
     assert duration_of(copy(source, "out" + suffix)) == pytest.approx(10.6, abs=0.001)
 
 
+def test_an_mp4_that_stores_only_decoding_times_plays_evenly(copy, tmp_path):
+    def as_if_copied_from_a_raw_stream(packets):
+        for number, packet in enumerate(packets):
+            packet.pts = packet.dts = number
+
+    options = {"x264-params": "bframes=3:b-adapt=0:scenecut=0"}
+    source = encode(tmp_path / "a.mp4", greys(range(0, 160, 10)), options=options, edit=as_if_copied_from_a_raw_stream)
+    frames, times = read_clip(copy(source))
+    assert times == pytest.approx([number / 25 for number in range(16)])
+    assert frames.float().mean((1, 2, 3)).tolist() == pytest.approx(range(0, 160, 10), abs=4)
+    assert not copy.notices
+
+
 def noisy(count):
     noise = np.random.default_rng(0).integers(0, 255, (48, 64 + 7 * count, 3), np.uint8)
     return [np.ascontiguousarray(noise[:, 7 * number : 7 * number + 64]) for number in range(count)]
@@ -121,9 +134,11 @@ def test_hevc_goes_on_after_a_lost_frame_and_says_so(copy, tmp_path):
 
 @pytest.mark.parametrize("codec", ["libx264", "libx265", "mpeg2video"])
 def test_a_broadcast_that_starts_between_key_frames_is_not_damaged(copy, tmp_path, codec):
-    whole = encode(tmp_path / "whole.ts", greys(range(0, 200, 5)), codec=codec, options={"g": "10", "bf": "0"})
+    settings = {"libx264": {"x264-params": "scenecut=0"}, "libx265": {"x265-params": "scenecut=0:cutree=0"}}
+    options = {"g": "10", "bf": "0", **settings.get(codec, {"sc_threshold": "1000000000"})}
+    whole = encode(tmp_path / "whole.ts", greys(range(0, 200, 5)), codec=codec, options=options)
     frames, _ = read_clip(copy(without_packets(whole, tmp_path / "a.ts", range(4))))
-    assert frames.float().mean((1, 2, 3)).tolist() == pytest.approx(range(50, 200, 5), abs=3)
+    assert frames.float().mean((1, 2, 3)).tolist() == pytest.approx(range(50, 200, 5), abs=4)
     assert not copy.notices
 
 

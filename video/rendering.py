@@ -59,7 +59,7 @@ def _assemble(
         return write_numbered(output.path, encoded, job.source, job.trim, options)
     staged = job.work.path / f"output{output.suffix}"
     if output.is_video:
-        write_video(staged, encoded, job.source, job.trim, sound, notify)
+        write_video(staged, encoded, job.source, job.trim, sound, options.strip, notify)
     else:
         write_animation(staged, encoded, job.source.plays, options.quality)
     return {staged: output.path}

@@ -15,6 +15,7 @@ from .. import __version__
 from ..controls import CONTROLS, METHODS, PRECISIONS, Control
 from ..disk import DEFAULT_MODEL, shipped_models
 from ..errors import ArtFlowError, describe
+from .pipes import path_or_pipe
 
 _INTERRUPTED = 130
 # `kill`, a closed terminal, and Ctrl-Break on Windows. No system has all three.
@@ -61,7 +62,7 @@ def run(parser: ArgumentParser, argv: list[str] | None) -> int:
 
 
 def add_output(parser: ArgumentParser, help: str, required: bool = False) -> None:
-    parser.add_argument("-o", "--output", type=Path, metavar="OUT", required=required, help=help)
+    parser.add_argument("-o", "--output", type=path_or_pipe, metavar="OUT", required=required, help=help)
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist (never an input)")
 
 

@@ -5,16 +5,17 @@ from pathlib import Path
 
 from .common import add_output
 from .options import add_clips, add_look, add_writing, make_paths_absolute
+from .pipes import path_or_pipe
 
 
 def configure(parser: ArgumentParser, clips_only: bool = False) -> None:
     """With `clips_only` this is `artflow-video`, for which a folder is a clip's frames."""
     clips = "a clip, an animation, frames/%%04d.png"
     kinds = f"{clips}, or a folder of frames" if clips_only else f"a picture, {clips}, or a folder of files"
-    parser.add_argument("source", type=Path, metavar="IN", help=kinds)
+    parser.add_argument("source", type=path_or_pipe, metavar="IN", help=f"{kinds}; - reads a clip from a pipe")
     styles = "pictures or style files to blend, or a folder to try each of"
     parser.add_argument("styles", type=Path, nargs="+", metavar="STYLE", help=styles)
-    add_output(parser, "a file, a folder or frames/%%04d.png; default: beside IN, named after the style")
+    add_output(parser, "a file, a folder, frames/%%04d.png, or - for a pipe; default: beside IN, named after the style")
     parser.set_defaults(clips_only=clips_only, restorable=False)
     if not clips_only:
         undo = "write PNGs that `restore` can undo; they reveal the original"

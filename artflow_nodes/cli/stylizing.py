@@ -41,6 +41,7 @@ from ..jobs import (
 from .common import flag_of, notify, printable
 from .devices import name_device, name_workers
 from .options import gather, look_of
+from .pipes import PIPE, Pipes
 
 _FOR_CLIPS = {
     **{name: getattr(ClipOptions, name) for name in ("start", "duration", "codec", "fps")},
@@ -58,13 +59,26 @@ class Stylizing:
 
     def run(self) -> int:
         arguments = self.arguments
+        if PIPE in (arguments.source, arguments.output):
+            self._piped()
+            return 0
         takes_files = arguments.source.is_dir() and not arguments.clips_only and not self._output_is_clip(moving=True)
         if takes_files or any(style.is_dir() for style in self.look.styles):
             return self._many()
         if arguments.report or arguments.gallery:
             raise ArtFlowError("--report and --gallery need a folder as input or as style")
-        self._one()
+        print(self._one(notify))
         return 0
+
+    def _piped(self) -> None:
+        arguments = self.arguments
+        if arguments.report or arguments.gallery or any(style.is_dir() for style in self.look.styles):
+            raise ArtFlowError("a pipe carries one clip, so it takes no folder of styles, report or gallery")
+        with Pipes(arguments.source, arguments.output) as pipes:
+            arguments.source, arguments.output, arguments.clips_only = pipes.source, pipes.output, True
+            output = self._one(lambda message: notify(pipes.renamed(message)))
+        if not pipes.writes:
+            print(output)
 
     def _output_is_clip(self, moving: bool) -> bool:
         """Whether -o names a clip. Suffixes such as .png do if the input is `moving`."""
@@ -86,7 +100,7 @@ class Stylizing:
             input = replace(input, is_clip=False)  # Of an animation, such an output takes the first frame.
         return Request(input, output, self.look, self.options, arguments.restorable)
 
-    def _one(self) -> None:
+    def _one(self, tell: Callable[[str], None]) -> Path:
         request, workers = self._request(), self.workers
         if not request.input.is_clip and (flags := self._clip_flags()):
             raise ArtFlowError(f"{request.input.path}: is styled as a picture, and only clips take {flags}")
@@ -100,10 +114,10 @@ class Stylizing:
                 bar.total = total
                 bar.update(done - bar.n)
 
-            run_single(request, workers, self.clips, self.arguments.overwrite, notify, progress)
+            run_single(request, workers, self.clips, self.arguments.overwrite, tell, progress)
         announce()
         self._mention_idle_quality([request])
-        print(request.output)
+        return request.output
 
     def _many(self) -> int:
         arguments, source = self.arguments, self.arguments.source

@@ -10,7 +10,7 @@ import av
 import av.filter
 
 from ..bridge import MAX_FRAME_PIXELS, ArtFlowError
-from .container import exact, kind_of, tag
+from .container import exact, tag
 
 # Seconds. More picture than this that cannot be decoded at all is a broken file, not a glitch.
 _LONGEST_GLITCH = 1
@@ -18,9 +18,14 @@ _DECODERS_WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 
 
 class Decoder:
-    """`is_damaged` turns true when a frame is patched up or lost, and stays so until the caller resets it."""
+    """`is_damaged` turns true when a frame is patched up or lost, and stays so until the caller resets it.
 
-    def __init__(self, stream: Any, name: str, rate: Fraction, expects_errors: bool = False) -> None:
+    `in_slots` is for a file that stores only when each packet is decoded. Its frames take those times in turn.
+    """
+
+    def __init__(
+        self, stream: Any, name: str, rate: Fraction, expects_errors: bool = False, in_slots: bool = False
+    ) -> None:
         self.name, self.rate, self.unit = name, rate, exact(stream.time_base)
         self.context = stream.codec_context
         # WebM stores alpha beside each frame, where FFmpeg's own decoders do not look.
@@ -31,14 +36,13 @@ class Decoder:
         self.context.options = {"max_pixels": str(MAX_FRAME_PIXELS), "err_detect": "crccheck"}
         if self.context.name == "hevc":  # Or it would drop, without a word, every frame that builds on a lost one.
             self.context.flags |= av.codec.context.Flags.output_corrupt.value
-        self.has_own_times = kind_of(stream.container) != "avi"
+        self.in_slots = in_slots
         self.is_damaged = False
 
     def frames(self, packets: Iterable[Any]) -> Iterator[av.VideoFrame]:
         return _deinterlaced(self._decoded(packets), self.unit)
 
     def _decoded(self, packets: Iterable[Any]) -> Iterator[av.VideoFrame]:
-        # AVI stores no presentation times: frames show in the order of their packets' slots.
         slots: deque[int | None] = deque()
         # After a seek, or in a broadcast, the first frames may need earlier ones that are not there. That is no
         # damage, so nothing counts until there is a last good frame.
@@ -52,7 +56,7 @@ class Decoder:
                     self.is_damaged, lost = True, lost + 1
                     self._require_glitch(lost, last)
                 continue
-            if packet is not None and not self.has_own_times:
+            if self.in_slots and packet is not None and not packet.is_discard:
                 slots.append(packet.dts)
             for frame in frames:
                 frame.pts, frame.time_base = slots.popleft() if slots else frame.pts, self.unit

@@ -132,7 +132,7 @@ class VideoFile(Source):
         if start > _SEEK_MARGIN and kind_of(container) in _INDEXED and not is_joined:
             container.seek(int((self.origin + start - _SEEK_MARGIN) * av.time_base))
         packets = (packet for packet, _ in retimed(packets_of(container, [stream]), self.scan.tracks))
-        decoder = Decoder(stream, self.name, self.rate, expects_errors=self.stops_abruptly or bool(self.damage))
+        decoder = Decoder(stream, self.name, self.rate, self.stops_abruptly or bool(self.damage), self.scan.in_slots)
         rising = Rising(self.tick)
         for frame in decoder.frames(packets):
             length = frame_length(frame.duration, frame.time_base, self.rate)

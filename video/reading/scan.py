@@ -35,6 +35,7 @@ class Scan:
     tracks: dict[int, Track]
     damage: list[Fraction]
     stops_abruptly: bool
+    in_slots: bool  # See `Decoder`.
 
 
 class Scanner:
@@ -51,6 +52,7 @@ class Scanner:
         self.seams: list[tuple[Fraction, Run]] = []
         self.last_flagged_picture: int | None = None
         self.last_order = Fraction(0)
+        self.has_show_times = False  # Other than its decoding times.
         self.earlier_parts = Fraction(0)  # Their total length.
         self.heard: dict[int, Fraction] = defaultdict(Fraction)  # Seconds of sound in this part, by stream.
         self.drift: dict[int, Fraction] = defaultdict(Fraction)
@@ -109,6 +111,7 @@ class Scanner:
             track.runs.append(Run(track.count, time, time, self.byte, self.byte))
             self.heard.clear()
         run, self.last_order = track.runs[-1], order
+        self.has_show_times |= time != order
         run.extend(time, frame_length(packet.duration, packet.time_base, self.rate), self.byte)
         self.shown.append((time, run))
         after_flag = self.last_flagged_picture == track.count - _FLAG_LEAD
@@ -180,7 +183,10 @@ class Scanner:
             declared = ((self.stream.start_time or 0) + self.stream.duration) * exact(self.stream.time_base)
             end = declared + last.shift if declared + last.shift > times[-1] else end
         damage = [time for time in flagged if not _is_near(time, seams)]
-        return Scan([*times, end], dict(self.tracks), damage, stops_abruptly)
+        # AVI never stores when frames show. Nor does an MP4 that was made from a raw stream by copying it.
+        lacks_order = self.kind == "mov" and self.stream.codec_context.has_b_frames and not self.has_show_times
+        in_slots = self.kind == "avi" or bool(lacks_order)
+        return Scan([*times, end], dict(self.tracks), damage, stops_abruptly, in_slots)
 
 
 def _is_near(time: Fraction, seams: list[Fraction]) -> bool:

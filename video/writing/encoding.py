@@ -22,6 +22,8 @@ _ALPHA_CODEC_BY_SUFFIX = {".mov": "prores", ".mkv": "vp9", ".webm": "vp9"}
 # Segments may come from different machines.
 _X264 = "bframes=0:stitchable=1:cpu-independent=1"
 _X265 = "bframes=0:info=0:log-level=error"
+# On a narrower frame, x265's look-ahead ("cutree") writes past the end of its memory.
+_X265_NARROWEST = 64
 _VP9 = {"b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1", "auto-alt-ref": "0"}
 _NVENC = {"preset": "p5", "rc": "vbr", "b": "0", "bf": "0"}
 _PNG_FORMATS = {(False, False): "rgb24", (True, False): "rgba", (False, True): "rgb48be", (True, True): "rgba64be"}
@@ -124,7 +126,7 @@ def choose_encoding(output: Output, source: Source, options: ClipOptions, on_cud
         return Encoding("libvpx-vp9", "yuva420p" if alpha else "yuv420p", size, {"crf": crf, **_VP9})
     encoder, settings = {
         "h264": ("libx264", {"preset": "veryfast", "x264-params": _X264}),
-        "hevc": ("libx265", {"preset": "veryfast", "x265-params": _X265}),
+        "hevc": ("libx265", {"preset": "veryfast", "x265-params": f"{_X265}:cutree={int(size[1] >= _X265_NARROWEST)}"}),
         "av1": ("libsvtav1", {"preset": "10"}),
     }[codec]
     deep, even = _stays_deep(source, options), (size[0] + size[0] % 2, size[1] + size[1] % 2)

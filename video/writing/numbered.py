@@ -26,9 +26,10 @@ def _pixels(frame: av.VideoFrame) -> Tensor:
 def _picture(pixels: Tensor, source: Source, index: int, options: ClipOptions) -> Picture:
     """A frame that came from a picture file is written as that picture would be: with its metadata and gamut, and
     with the highlights that an EXR holds above white."""
+    picture = Picture(pixels, source.depth)
     if isinstance(source, PictureFiles) and not options.compare:
-        return load_picture(source.paths[index]).with_pixels(pixels)
-    return Picture(pixels, source.depth)
+        picture = load_picture(source.paths[index]).with_pixels(pixels)
+    return picture.stripped() if options.strip else picture
 
 
 def write_numbered(

@@ -10,10 +10,9 @@ from ..bridge import (
     ClipOptions,
     holds_alpha,
     holds_depth,
-    is_picture,
     picture_format,
 )
-from ..reading import is_sequence, members, open_source
+from ..reading import is_sequence, members, open_source, picture_header
 
 _STEREO = 2
 
@@ -57,7 +56,7 @@ class Output:
 def clip_suffix(path: Path, codec: str | None = None) -> str:
     """The suffix of an output that keeps this clip's alpha, animation and sound: its own, where that will do."""
     own = "" if is_sequence(path) else path.suffix
-    if codec is None and is_picture(path) and own.lower() in ANIMATION_SUFFIXES:
+    if codec is None and own.lower() in ANIMATION_SUFFIXES and picture_header(path):
         return own
     try:
         source = open_source(path, ClipOptions())

@@ -32,13 +32,8 @@ def _codec_of(stream: Any) -> str:
     return stream.codec_context.codec.canonical_name if stream.codec_context else "an unknown codec"
 
 
-def _title_of(metadata: dict[str, str]) -> str:
-    title = metadata.get("title", "")
-    return "" if holds_position(title) else title
-
-
 class Tracks:
-    """Adds the streams to `output` when it is made. The trim's start becomes 0."""
+    """Adds the streams to `output` when it is made. The trim's start becomes 0, and `strip` drops titles."""
 
     def __init__(
         self,
@@ -47,10 +42,11 @@ class Tracks:
         output: av.container.OutputContainer,
         suffix: str,
         trim: Trim,
+        strip: bool,
         notify: Callable[[str], None],
     ) -> None:
         self.source, self.container, self.output = source, container, output
-        self.suffix, self.trim, self.notify = suffix, trim, notify
+        self.suffix, self.trim, self.strip, self.notify = suffix, trim, strip, notify
         # Both by the index of the source's stream.
         self.copies: dict[int, Any] = {}
         self.encoders: dict[int, SoundEncoder] = {}
@@ -67,8 +63,12 @@ class Tracks:
         packets = packets_of(container, [container.streams[index] for index in tracks])
         return islice(retimed(packets, tracks), sum(track.count for track in tracks.values()))
 
+    def _title_in(self, metadata: dict[str, str]) -> str:
+        title = metadata.get("title", "")
+        return "" if self.strip or holds_position(title) else title
+
     def _label(self, target: Any, stream: Any) -> None:
-        labels = {"language": stream.language, "title": _title_of(stream.metadata)}
+        labels = {"language": stream.language, "title": self._title_in(stream.metadata)}
         target.metadata.update({name: value for name, value in labels.items() if value})
         target.disposition = stream.disposition.value
 
@@ -126,7 +126,12 @@ class Tracks:
             times = (chapter["start"] * unit - self.source.origin, chapter["end"] * unit - self.source.origin)
             start, end = (round((self.trim.clamped(time) - self.trim.start) / unit) for time in times)
             if start < end:
-                yield {**chapter, "start": start, "end": end, "metadata": {"title": _title_of(chapter["metadata"])}}
+                yield {
+                    **chapter,
+                    "start": start,
+                    "end": end,
+                    "metadata": {"title": self._title_in(chapter["metadata"])},
+                }
 
     def packets(self) -> Iterator[av.Packet]:
         indices = [*self.copies, *self.encoders]

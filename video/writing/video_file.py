@@ -44,7 +44,13 @@ def _decoding_time(packet: Any) -> float:
 
 
 def write_video(
-    path: Path, encoded: Encoded, source: Source, trim: Trim, sound: Waveform | None, notify: Callable[[str], None]
+    path: Path,
+    encoded: Encoded,
+    source: Source,
+    trim: Trim,
+    sound: Waveform | None,
+    strip: bool,
+    notify: Callable[[str], None],
 ) -> None:
     suffix = path.suffix.lower()
     flags = {"movflags": "+faststart"} if suffix in _QUICKTIME_FAMILY else {}
@@ -53,11 +59,12 @@ def write_video(
             av.open(str(path), "w", "mp4" if suffix == ".m4v" else None, container_options=flags)
         )
         stream = _add_picture(container, encoded, source, suffix)
-        labels = {"timecode": trim.timecode, "reel_name": source.reel}
+        labels = {} if strip else {"timecode": trim.timecode, "reel_name": source.reel}
         stream.metadata.update({name: value for name, value in labels.items() if value})
         others: Iterator[av.Packet] = sound.add_to(container, suffix, trim) if sound else iter(())
         if isinstance(source, VideoFile):
-            others = Tracks(source, stack.enter_context(source.open()), container, suffix, trim, notify).packets()
+            opened = stack.enter_context(source.open())
+            others = Tracks(source, opened, container, suffix, trim, strip, notify).packets()
         in_order = heapq.merge(_timed(encoded, source, stream), others, key=_decoding_time)
         for packet in in_order:
             container.mux(packet)
