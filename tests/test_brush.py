@@ -145,7 +145,9 @@ def test_an_old_style_file_says_what_to_do():
 
 def test_strips_of_the_finisher_join_unseen(pfn, monkeypatch):
     picture = scene(400, 32)
-    layers = Layers(picture, scene(400, 32, seed=1), 4 * luma(picture) - 2, fine(picture) * 10)
+    layers = Layers(
+        picture, scene(400, 32, seed=1), 4 * luma(picture) - 2, fine(picture) * 10, luma(picture), luma(picture) / 10
+    )
     whole = finishing.finish(layers, 0.5, pfn)
     monkeypatch.setattr(finishing, "_MOST_PIXELS_AT_ONCE", 1)
     assert (finishing.finish(layers, 0.5, pfn) - whole).abs().max() < 1e-4
@@ -207,5 +209,7 @@ def test_a_noisy_still_shot_holds_still_and_stays_sharp(brush):
     noise = torch.randn(8, 3, 128, 160, generator=torch.manual_seed(0)) * 2 / 255
     frames = (CAT + noise).clamp(0, 1)
     result = stylize_batch(brush, frames, ClipOptions())
-    assert difference(result[-1], result[-2]) < 0.2 * difference(brush(frames[-1:]), brush(frames[-2:-1]))
+    noise_itself = difference(frames[-1], frames[-2])
+    assert difference(result[-1], result[-2]) < 1.3 * noise_itself
+    assert difference(brush(frames[-1:]), brush(frames[-2:-1])) > 2.5 * noise_itself
     assert fine(result[-1:]).std() > 0.9 * fine(result[:1]).std()

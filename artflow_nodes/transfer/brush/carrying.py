@@ -11,7 +11,7 @@ from .field import corners, nearest_cells, neighbours, per_cell
 from .library import Library
 
 # How much cheaper than any other patch a carried one counts as, where the flow is trusted.
-_LOYALTY = 0.3
+_LOYALTY = 0.35
 # Neighbours whose offsets differ by less than this many pixels are one stroke, and move as one.
 _SAME_STROKE = 1.5
 

@@ -6,23 +6,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...pictures import Size, resize, size_of
+from ...pictures import Size, luma, resize, size_of
 from ..method import Memory, Past
+from ..scene import Scene
 from .carrying import Carried
 from .field import corners, render
 from .finisher import Layers
-from .guide import local_contrast, padded, stroke_directions
+from .guide import Subject, edges_of, local_contrast, padded, sketch, stroke_directions
 from .palette import Palette
 from .search import STAGES, find_fields, stage_sizes
 
 
 @dataclass(frozen=True)
 class Coat:
-    """`offsets` is the last stage's field. `importance` is as `guide.local_contrast` has it."""
+    """`offsets` is the last stage's field."""
 
     palette: Palette
     layers: Layers
-    importance: Tensor
     offsets: Tensor
     memory: Memory
 
@@ -48,10 +48,11 @@ def _carried(palette: Palette, guide: Tensor, own_size: Size, past: Past | None,
     return carried
 
 
-def lay_coat(palette: Palette, guide: Tensor, tone: Tensor, own_size: Size, past: Past | None, name: str) -> Coat:
-    """`guide` and `tone` are padded from `own_size`. The coat's fields go in its memory under `name`."""
+def lay_coat(scene: Scene, palette: Palette, subject: Subject, past: Past | None = None, name: str = "") -> Coat:
+    """What the next frame needs goes in the coat's memory under `name`."""
+    guide, tone, memory = sketch(scene, palette, subject, past, name)
     edges, importance = local_contrast(tone)
-    carried = _carried(palette, guide, own_size, past, name)
+    carried = _carried(palette, guide, scene.size, past, name)
     fields = find_fields(palette.libraries, guide, importance, stroke_directions(tone), carried)
     library, step, offsets = palette.libraries[-1], STAGES[-1].step, fields[-1][:2]
     places = corners(size_of(guide), step, guide.device) + offsets
@@ -59,5 +60,6 @@ def lay_coat(palette: Palette, guide: Tensor, tone: Tensor, own_size: Size, past
         strokes = render(library.shifted_numbers(places), library.shifted_sheets, step)
     else:
         strokes = render(library.numbers(places), library.sheet, step)
-    memory = {f"{name} field {index}": field for index, field in enumerate(fields)}
-    return Coat(palette, Layers(strokes, guide, tone, edges), importance, offsets, memory)
+    memory |= {f"{name} field {index}": field for index, field in enumerate(fields)}
+    importance, roughness = (resize(plane, size_of(guide)) for plane in (importance, edges_of(luma(strokes))[1]))
+    return Coat(palette, Layers(strokes, guide, tone, edges, importance, roughness), offsets, memory)

@@ -1,6 +1,9 @@
 """The last pass: a small U-Net that draws the photo's features into the strokes, and hides the seams between them.
 
-    result = guide + gate (strokes - guide) + gain edges + correction
+    result = strokes + (0.9 detail importance + gate) (guide - strokes) + (detail roughness + gain) edges + correction
+
+The network gives the gate, the gain and the correction. Without them this is a plain rule: keep the guide where the
+photo has detail, and draw the photo's edges as boldly as the strokes around them can hide.
 
 It never sees the painting, so one network serves every style. `detail` shifts its layers, and it was trained to
 trade the painter's hand for likeness as `detail` rises.
@@ -15,25 +18,28 @@ from torch import Tensor, nn
 
 from ...engine.layers import LAST
 
-# For each level, from a half of the picture's size to a sixteenth.
-_WIDTHS, _DEPTHS = (32, 64, 96, 128), (1, 2, 2, 2)
+# For each level, from a half of the picture's size to an eighth.
+_WIDTHS, _DEPTHS = (32, 48, 64), (1, 1, 2)
 # The picture is padded by this much, so that the network does not take its border for an edge.
-_MARGIN = 16
-_MOST_GATE = 1.25
-_OUTPUT_SCALE = 0.25
+_MARGIN = 8
+_KEPT_ON_DETAIL = 0.9
+_GATE_SCALE, _DRAWING_SCALE = 0.5, 0.1
 
 
 class Layers(NamedTuple):
     """What the finisher combines, all of one size whose sides are multiples of 16.
 
     strokes, guide: (N, 3, h, w).
-    tone, edges: (N, 1, h, w), the photo's brightness and its edges, as `guide.local_contrast` has them.
+    tone, edges, importance: (N, 1, h, w), the photo's brightness and what `guide.local_contrast` finds in it.
+    roughness: (N, 1, h, w), the local strength of the strokes.
     """
 
     strokes: Tensor
     guide: Tensor
     tone: Tensor
     edges: Tensor
+    importance: Tensor
+    roughness: Tensor
 
 
 def _convolution(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> nn.Conv2d:
@@ -65,9 +71,10 @@ class Finisher(nn.Module):
         )
         self.narrowings = nn.ModuleList(_convolution(coarse, fine, side=1) for fine, coarse in pairwise(_WIDTHS))
         self.merges = nn.ModuleList(_convolution(width, width) for width in _WIDTHS[:-1])
-        # A gate, a gain and a correction of three colours, for each of 2x2 pixels.
-        self.head = _convolution(_WIDTHS[0], 5 * 4)
-        nn.init.zeros_(self.head.weight)
+        # A gate, a gain and a correction, for each of 2x2 pixels.
+        self.head = _convolution(_WIDTHS[0], 3 * 4)
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
         self.to(memory_format=LAST)  # type: ignore[call-overload]
 
     def _predict(self, x: Tensor, detail: Tensor) -> Tensor:
@@ -86,6 +93,8 @@ class Finisher(nn.Module):
         planes = [4 * strokes - 2, 4 * guide - 2, layers.tone, layers.edges]
         x = torch.cat([plane.to(dtype) for plane in planes], 1).contiguous(memory_format=LAST)
         prediction = self._predict(F.pad(x, (_MARGIN,) * 4, "replicate"), (4 * detail - 2).to(dtype).view(-1, 1, 1, 1))
-        gate, gain, correction = prediction.split([1, 1, 3], 1)
-        drawn = torch.addcmul(correction, gain, layers.edges)
-        return guide.lerp(strokes, _MOST_GATE * gate.sigmoid()).add(drawn, alpha=_OUTPUT_SCALE)
+        gate, gain, correction = prediction.split(1, 1)
+        detail = detail.view(-1, 1, 1, 1)
+        kept = torch.addcmul(_GATE_SCALE * gate, _KEPT_ON_DETAIL * detail, layers.importance)
+        boldness = torch.addcmul(_DRAWING_SCALE * gain, detail, layers.roughness)
+        return strokes.lerp(guide, kept).add_(torch.addcmul(_DRAWING_SCALE * correction, boldness, layers.edges))

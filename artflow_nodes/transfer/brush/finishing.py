@@ -15,8 +15,8 @@ SHIPPED = WEIGHTS / "brush" / "finisher.weights"
 _MOST_BYTES = 64 << 20
 _MOST_PIXELS_AT_ONCE = 1_500_000
 # More rows than the network can see across, and a whole number of its coarsest cells.
-_HALO = 112
-_COARSEST = 16
+_HALO = 64
+_COARSEST = 8
 
 
 def save_finisher(path: Path, finisher: Finisher, **fields: object) -> None:

@@ -1,16 +1,20 @@
 """What the search follows: the photo in the painting's colours, where it matters, and which way strokes should run."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ...engine.layers import LAST
 from ...pictures import box_blur, luma, resize, size_of
+from ..method import Memory, Past
 from ..moments import Moments
 from ..scene import Scene
 from .descriptors import directions, structure_tensor
 from .palette import Palette
 from .search import GRANULE
+from .tones import match_tones, tones_of
 
 # Detail counts in full from this strength, and not at all below a quarter of it, in deviations of the whole photo.
 _FULL_DETAIL = 0.2
@@ -30,35 +34,59 @@ def padded(picture: Tensor) -> Tensor:
     return F.pad(picture, padding, "replicate") if any(padding) else picture
 
 
-def sketch(scene: Scene, palette: Palette, latent_moments: Moments, colour_moments: Moments) -> tuple[Tensor, Tensor]:
-    """The guide and the tone, padded. The guide is the mean of WCT and of a plain match of colours."""
-    photo = scene.pixels
-    by_wct = scene.reversed(palette.latent_target.map_from(latent_moments)(scene.latent))
-    guide = palette.colour_target.map_from(colour_moments)(photo).clamp_(0, 1).lerp_(by_wct.clamp_(0, 1), 0.5)
+class Subject(NamedTuple):
+    """The part of a scene that one style paints: the moments of its latent and colours, and its pixels' weights."""
+
+    latent: Moments
+    colours: Moments
+    counted: Tensor | None
+
+
+def sampled(picture: Tensor) -> Tensor:
+    """Enough of its pixels for statistics."""
+    return picture[:, :, ::4, ::4]
+
+
+def _tone(photo: Tensor, colours: Moments) -> tuple[Tensor, float]:
+    """The photo's brightness with mean 0 and deviation 1, and the deviation that it had."""
     weights = luma(torch.eye(3, dtype=torch.float64)[:, :, None, None]).flatten()
-    mean, variance = colour_moments.mean[0] @ weights, weights @ colour_moments.covariance[0] @ weights
-    deviation = max(float(variance), 0) ** 0.5
-    tone = luma(photo).sub_(float(mean)).div_(max(deviation, _FAINTEST_PHOTO))
+    deviation = max(float(weights @ colours.covariance[0] @ weights), 0) ** 0.5
+    return luma(photo).sub_(float(colours.mean[0] @ weights)).div_(max(deviation, _FAINTEST_PHOTO)), deviation
+
+
+def sketch(
+    scene: Scene, palette: Palette, subject: Subject, past: Past | None, name: str
+) -> tuple[Tensor, Tensor, Memory]:
+    """The guide and the photo's tone, padded, and what the next frame needs under `name`.
+
+    The guide is the mean of WCT and of a plain match of colours, with the painting's spread of tones.
+    """
+    photo = scene.pixels
+    by_wct = scene.reversed(palette.latent_target.map_from(subject.latent)(scene.latent))
+    guide = palette.colour_target.map_from(subject.colours)(photo).clamp_(0, 1).lerp_(by_wct.clamp_(0, 1), 0.5)
+    tones = tones_of(sampled(guide), subject.counted)
+    if past and f"{name} tones" in past.memory:
+        tones = past.memory[f"{name} tones"].to(tones.device).lerp(tones, past.news)
+    match_tones(guide, tones, palette.tones)
+    tone, deviation = _tone(photo, subject.colours)
     if (missing := min(deviation, _LEAST_CONTRAST) - palette.contrast) > 0:
         # Toward the middle, since a pale painting has no room to be brighter.
         room = 2 * missing * (0.5 - float(palette.colour_target.mean.mean()))
         guide.add_(tone, alpha=missing).add_(room).clamp_(0, 1)
-    return padded(guide).contiguous(memory_format=LAST), padded(tone)
+    return padded(guide).contiguous(memory_format=LAST), padded(tone), {f"{name} tones": tones}
 
 
-def _blurred(plane: Tensor, shrink: int) -> Tensor:
-    return resize(box_blur(F.avg_pool2d(plane, shrink, ceil_mode=True)), size_of(plane))
+def edges_of(plane: Tensor) -> tuple[Tensor, Tensor]:
+    """What is finer than about 12 pixels, and its local strength at a quarter of the size."""
+    edges = plane - resize(box_blur(F.avg_pool2d(plane, 4)), size_of(plane))
+    return edges, box_blur(F.avg_pool2d(F.avg_pool2d(edges, 2).square_(), 2)).sqrt_()
 
 
 def local_contrast(tone: Tensor) -> tuple[Tensor, Tensor]:
-    """`tone` is the photo's brightness, with mean 0 and deviation 1.
-
-    Gives its edges with faint and bold ones made alike, and their importance from 0 to 1 at a quarter of the size.
-    """
-    edges = tone - _blurred(tone, 4)
-    energy = box_blur(F.avg_pool2d(F.avg_pool2d(edges, 2, ceil_mode=True).square_(), 2, ceil_mode=True)).sqrt_()
-    importance = (energy / _FULL_DETAIL - 0.25).clamp_(0, 1)
-    return edges.div_(resize(energy + _NOISE, size_of(tone))), importance
+    """The photo's edges with faint and bold ones made alike, and their importance from 0 to 1 at a quarter size."""
+    edges, strength = edges_of(tone)
+    importance = (strength / _FULL_DETAIL - 0.25).clamp_(0, 1)
+    return edges.div_(resize(strength + _NOISE, size_of(tone))), importance
 
 
 def stroke_directions(tone: Tensor) -> Tensor:

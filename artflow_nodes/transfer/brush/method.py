@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ...controls import Controls
 from ...errors import ArtFlowError
-from ...pictures import Size, box_blur, luma, resize, size_of
+from ...pictures import Size
 from .. import wct
 from ..enlarging import Bands
 from ..latent import region_moments
@@ -22,7 +21,7 @@ from ..scene import Scene
 from .coat import Coat, lay_coat
 from .finisher import Layers
 from .finishing import finish
-from .guide import padded, sketch
+from .guide import Subject, padded, sampled
 from .paintings import painting_area, pieces_of
 from .palette import Palette
 from .prints import enlarged
@@ -41,17 +40,11 @@ def _palette(style: StyleLike, scene: Scene, stroke: float) -> Palette:
     return style.cached(key, lambda: Palette(scene.pfn, pieces_of(style, scene.pfn, area), device))
 
 
-def _boldness(strokes: Tensor) -> Tensor:
-    """How strong the brushwork is around each pixel, against the picture's average."""
-    grey = F.avg_pool2d(luma(strokes), 2)
-    energy = box_blur(F.avg_pool2d((grey - box_blur(grey)).square_(), 2)) + _LEAST_BOLDNESS
-    return resize(energy / energy.mean(), size_of(strokes))
-
-
 def _weights(coats: Sequence[Coat], shares: Sequence[Tensor | float]) -> list[Tensor]:
     """Of each coat at each pixel. The bolder stroke lies on top, as an even mix would be a double exposure."""
+    boldness = [coat.layers.roughness.square() + _LEAST_BOLDNESS for coat in coats]
     claims = torch.stack(
-        [(share + _LEAST_CLAIM) * _boldness(coat.layers.strokes) for coat, share in zip(coats, shares, strict=True)]
+        [(share + _LEAST_CLAIM) * each / each.mean() for each, share in zip(boldness, shares, strict=True)]
     )
     return list(claims / claims.sum(0))
 
@@ -103,15 +96,14 @@ class Brush(Method):
         plain = wct.METHOD.fit(scene, styles, controls, past) if new < 1 - 1e-6 or not strength else None
         if plain and not new * strength:
             return plain
-        sample = scene.pixels[:, :, ::2, ::2]
+        sample = sampled(scene.pixels)
+        counted = scene.counted(sample)
         latents, memory = region_moments(scene.latent, scene.counted(scene.latent), past, "latent")
-        colours, colour_memory = region_moments(sample, scene.counted(sample), past, "colours")
+        colours, colour_memory = region_moments(sample, counted, past, "colours")
         memory.update(colour_memory)
-        coats = []
+        subjects, coats = list(map(Subject, latents, colours, counted)), []
         for index, palette in zip(used, palettes, strict=True):
-            region = index % len(latents)
-            guide, tone = sketch(scene, palette, latents[region], colours[region])
-            coats.append(lay_coat(palette, guide, tone, scene.size, past, f"style {index}"))
+            coats.append(lay_coat(scene, palette, subjects[index % len(subjects)], past, f"style {index}"))
             memory.update(coats[-1].memory)
         weights = None
         if len(coats) > 1:

@@ -14,6 +14,7 @@ from ..moments import Moments
 from .library import Library
 from .paintings import Piece, paint_of, sheet_of
 from .search import GRANULE, pyramid
+from .tones import tones_of
 
 # A smaller painting is mirrored out to this, so that even the first stage has patches to choose from.
 _LEAST_SIDE = 128
@@ -48,6 +49,7 @@ class Palette:
         sample, counted = colours[:, :, ::2, ::2], paint[:, :, ::2, ::2]
         self.colour_target = Target(Moments.of(sample, counted))
         self.contrast = math.sqrt(max(0, float(Moments.of(luma(sample), counted).covariance)))
+        self.tones = tones_of(sample[:, :, ::2, ::2], counted[:, :, ::2, ::2])
         levels = zip(pyramid(colours), pyramid(1 - paint), strict=True)
         self.libraries = [Library(level, unusable.gt(_MOST_UNUSABLE).float()) for level, unusable in levels]
         self._grain: tuple[float, Tensor] | None = None

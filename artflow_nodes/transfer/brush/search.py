@@ -36,7 +36,7 @@ STAGES = (Stage(2, 3, 0.5, (1,)), Stage(2, 2, 0.4, (2, 1)), Stage(4, 2, 0.25, (2
 # Sides are multiples of this, so that every stage has a whole grid.
 GRANULE = 16
 _GUIDANCE_ON_DETAIL = 0.6
-_COHERENCE = 0.15
+_COHERENCE = 0.25
 _CROWDING = 0.01
 # In a clip, the share of a query that is what the last frame showed there.
 _MEMORY = 0.8
@@ -46,7 +46,7 @@ _CELLS_AT_ONCE = 4096
 # Of the first stage's prices: how soft the assignment is, how firmly it evens out use, and its size.
 _SOFTNESS, _FIRMNESS, _SINKHORN_ROUNDS, _MOST_PRICED = 0.08, 0.8, 6, 1200
 _CROWD_SIDE = 4
-_LOOKING_APART = 2
+_GROUPS = 32
 
 
 def stage_sizes(size: Size) -> list[Size]:
@@ -74,6 +74,15 @@ def _balancing_prices(queries: Tensor, keys: Tensor) -> Tensor:
         demand = (kernel @ scaling).reciprocal_() @ kernel
         scaling = (len(queries) / len(keys) / demand) ** _FIRMNESS
     return -_SOFTNESS * scaling.log()
+
+
+def _least(costs: Tensor) -> Tensor:
+    """The argmin of each row. torch's is slow, so the faster `amin` first finds which of a few groups holds it."""
+    groups = F.pad(costs, (0, -costs.shape[1] % _GROUPS), value=torch.inf) if costs.shape[1] % _GROUPS else costs
+    groups = groups.unflatten(1, (-1, _GROUPS))
+    group = groups.amin(1).min(1)[1]
+    member = groups.gather(2, group[:, None, None].expand(-1, groups.shape[1], 1))[:, :, 0].min(1)[1]
+    return member * _GROUPS + group
 
 
 class Search:
@@ -119,19 +128,11 @@ class Search:
         return offered, prices
 
     def _nearest(self, queries: Tensor, offered: Tensor, bias: Tensor) -> Tensor:
-        """The best of the patches on offer. After the first stage one cell in four looks, and its square follows."""
-        rows, columns = self.numbers.shape
-        apart = 1 if self.is_first else _LOOKING_APART
-        looking = queries.view(rows, columns, -1)[::apart, ::apart].flatten(0, 1)
+        """For each cell, the best of the patches on offer."""
         # As a 1x1 convolution the product is twice as fast.
         weights, bias = (-2 * self.library.keys[offered])[:, :, None, None], bias[offered]
-        costs = (
-            convolve(part.T[None, :, :, None], weights, bias)[0, :, :, 0].T
-            for part in looking.split(_CELLS_AT_ONCE // 8)
-        )
-        own_numbers = self.own_numbers[::apart, ::apart]
-        moves = offered[torch.cat([each.min(1)[1] for each in costs])].view_as(own_numbers) - own_numbers
-        return moves.repeat_interleave(apart, 0).repeat_interleave(apart, 1)[:rows, :columns] + self.own_numbers
+        costs = (convolve(part.T[None, :, :, None], weights, bias) for part in queries.split(_CELLS_AT_ONCE // 4))
+        return offered[torch.cat([_least(each[0, :, :, 0].T) for each in costs])].view_as(self.numbers)
 
     def _costs(self, candidates: Tensor, queries: Tensor, bias: Tensor) -> Tensor:
         """(cells, K), less each query's own squared length, which is the same for all its candidates."""
