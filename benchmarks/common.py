@@ -6,7 +6,7 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import torch
@@ -25,8 +25,20 @@ def photo(size: Size, path: Path = PHOTO) -> Tensor:
     return cover(read_picture(path), size).contiguous() / 255
 
 
-def race(runners: dict[str, Callable[[], object]], rounds: int, warm: bool = True) -> dict[str, float]:
-    """Median milliseconds. The runners take turns, so that a change in the machine's load hits all alike."""
+class Timing(NamedTuple):
+    """In milliseconds."""
+
+    median: float
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, times: list[float]) -> "Timing":
+        return cls(*(round(summary(times), 1) for summary in (statistics.median, min, max)))
+
+
+def race(runners: dict[str, Callable[[], object]], rounds: int, warm: bool = True) -> dict[str, Timing]:
+    """The runners take turns, so that a change in the machine's load hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(rounds + warm):
         for name, run in runners.items():
@@ -34,8 +46,8 @@ def race(runners: dict[str, Callable[[], object]], rounds: int, warm: bool = Tru
             run()
             if torch.cuda.is_available():
                 torch.cuda.synchronize()
-            times[name].append(time.perf_counter() - started)
-    return {name: round(1000 * statistics.median(each[warm:]), 1) for name, each in times.items()}
+            times[name].append(1000 * (time.perf_counter() - started))
+    return {name: Timing.of(each[warm:]) for name, each in times.items()}
 
 
 def machine(device: torch.device) -> dict[str, Any]:

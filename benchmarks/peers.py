@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from artflow_nodes.engine.hardware import half_precision
+
 Repaint = Callable[[Tensor], Tensor]
 
 
@@ -20,24 +22,29 @@ def _imported(folder: Path, name: str) -> Any:
         sys.path.remove(str(folder))
 
 
-def microast(folder: Path, style: Tensor) -> Repaint:
-    """EndyWon/MicroAST with its released weights, in float32 as released."""
+def microast(folder: Path, style: Tensor, tuned: bool = False) -> Repaint:
+    """EndyWon/MicroAST with its released weights. As released it runs in float32.
+
+    `tuned` gives it what we have: the device's half precision, and channels last.
+    """
     code, parts = _imported(folder, "net_microAST"), []
+    form: dict[str, Any] = (
+        {"dtype": half_precision(style.device), "memory_format": torch.channels_last} if tuned else {}
+    )
     for kind, name in (
         ("Encoder", "content_encoder"),
         ("Encoder", "style_encoder"),
         ("Modulator", "modulator"),
         ("Decoder", "decoder"),
     ):
-        parts.append(getattr(code, kind)().eval().requires_grad_(False).to(style.device))
+        part = getattr(code, kind)().eval().requires_grad_(False)
         # torch reads this old format only as a plain pickle. The same folder's code is run here anyway.
-        parts[-1].load_state_dict(
-            torch.load(folder / f"models/{name}_iter_160000.pth.tar", style.device, weights_only=False)
-        )
+        part.load_state_dict(torch.load(folder / f"models/{name}_iter_160000.pth.tar", "cpu", weights_only=False))
+        parts.append(part.to(style.device, **form))
     encoder, style_encoder, modulator, decoder = parts
-    features = style_encoder(style)
+    features = style_encoder(style.to(**form))
     filters = modulator(features)
-    return lambda x: decoder(encoder(x), features, *filters, 1.0)[..., : x.shape[2], : x.shape[3]]
+    return lambda x: decoder(encoder(x.to(**form)), features, *filters, 1.0)[..., : x.shape[2], : x.shape[3]].float()
 
 
 def authors_network(folder: Path, method: str, device: torch.device, affine: bool = False) -> torch.nn.Module:

@@ -1,7 +1,6 @@
 """Times each interface beside the peers, and writes results/speed.json."""
 
 import itertools
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,8 @@ import torch
 
 from artflow_nodes import Blend, Direction, Stylizer, load_pfn, read_picture, write_picture
 from artflow_nodes.__main__ import main as artflow
-from artflow_nodes.controls import ClipOptions
+from artflow_nodes.controls import METHODS, ClipOptions
+from artflow_nodes.disk import DEFAULT_MODEL
 from artflow_nodes.engine.hardware import choose_device
 from artflow_nodes.styling.undo import make_key
 from video.reading import VideoFile
@@ -24,33 +24,54 @@ from video.stylize import main as artflow_video
 from video.writing import Output, choose_encoding
 
 from . import peers
-from .common import PAINTING, PHOTO, RESULTS, ROOT, machine, photo, race, record
+from .common import PAINTING, PHOTO, RESULTS, ROOT, Timing, machine, photo, race, record
 
-SIZES = {"512x512": (512, 512), "1021x767": (767, 1021), "1920x1080": (1080, 1920), "3840x2160": (2160, 3840)}
+SIZES = {
+    "512x512": (512, 512),
+    "640x480": (480, 640),
+    "1366x768": (768, 1366),
+    "1920x1080": (1080, 1920),
+    "3840x2160": (2160, 3840),
+}
 Figures = dict[str, Any]
+
+
+def _painting(device: torch.device) -> torch.Tensor:
+    return photo((512, 512), PAINTING).to(device)
 
 
 def library(options: Namespace, _: Path) -> Figures:
     """`stroke=0` is like for like: every pixel goes through the network."""
-    device, style = options.device, photo((512, 512), PAINTING).to(options.device)
-    fast = load_pfn("fast", device)
+    device, style = options.device, _painting(options.device)
+    studio = load_pfn(DEFAULT_MODEL, device)
     runners = {
         "microast": peers.microast(options.microast, style),
-        "fast, every pixel": Stylizer(fast, style, stroke=0),
-        "fast, every pixel, float32": Stylizer(load_pfn("fast", device, "fp32"), style, stroke=0),
-        "fast": Stylizer(fast, style),
-        "rich": Stylizer(load_pfn("rich", device), style),
+        "microast, tuned": peers.microast(options.microast, style, tuned=True),
+        "wct, every pixel": Stylizer(studio, style, "wct", stroke=0),
+        "wct": Stylizer(studio, style, "wct"),
+        "brush": Stylizer(studio, style),
     }
     figures = {}
     for name, size in SIZES.items():
         picture = photo(size).to(device)
-        small = size[0] < 1000
-        figures[name] = race(
-            {key: partial(run, picture) for key, run in runners.items()},
-            7 if small else 3,
-            warm=small or device.type != "cpu",
-        )
+        figures[name] = race({key: partial(run, picture) for key, run in runners.items()}, 7 if size[0] < 1000 else 3)
     return figures
+
+
+def prints(options: Namespace, folder: Path) -> Figures:
+    """A 12-megapixel JPEG, beside reading and writing it. A first picture also pays for preparing the style."""
+    pfn, source, output = load_pfn(DEFAULT_MODEL, options.device), folder / "large.jpg", folder / "out.jpg"
+    write_picture(source, photo((3024, 4032)))
+    small, painting = photo(SIZES["640x480"]), read_picture(PAINTING)
+    stylizer = Stylizer(pfn, painting)
+    runners: dict[str, Callable[[], object]] = {
+        "12 MP, read and write": lambda: write_picture(output, read_picture(source)),
+        "12 MP, next picture": lambda: write_picture(output, stylizer(read_picture(source))),
+        "12 MP, first picture": lambda: write_picture(output, Stylizer(pfn, painting)(read_picture(source))),
+        "640x480, next picture": lambda: stylizer(small),
+        "640x480, first picture": lambda: Stylizer(pfn, painting)(small),
+    }
+    return race(runners, 3)
 
 
 def paper(options: Namespace, folder: Path) -> Figures:
@@ -74,7 +95,7 @@ def paper(options: Namespace, folder: Path) -> Figures:
 
 
 def controls(options: Namespace, folder: Path) -> Figures:
-    pfn, figures = load_pfn("fast", options.device), {}
+    pfn, figures = load_pfn(DEFAULT_MODEL, options.device), {}
     style, other = photo((512, 512), PAINTING), photo((512, 512), ROOT / "examples/klimt_kiss.jpg")
     make = partial(Stylizer, pfn)
     make(style).styles[0][0].save(folder / "a.artstyle")
@@ -83,7 +104,7 @@ def controls(options: Namespace, folder: Path) -> Figures:
         mask, styled = torch.linspace(-1, 2, picture.shape[3]).expand(picture.shape[2], -1).clamp(0, 1), plain(picture)
         runners: dict[str, Callable[[], object]] = {
             "plain": partial(plain, picture),
-            "adain": partial(make(style, "adain"), picture),
+            **{method: partial(make(style, method), picture) for method in METHODS if method != pfn.method},
             "two styles": partial(make([style, other]), picture),
             "style file": partial(make(folder / "a.artstyle"), picture),
             "mask": partial(plain, picture, mask),
@@ -93,10 +114,9 @@ def controls(options: Namespace, folder: Path) -> Figures:
             "stroke 2": partial(make(style, stroke=2), picture),
             "blend": partial(make(style, edits=[Blend(other)]), picture),
             "direction": partial(make(style, edits=[Direction([other], [style])]), picture),
-            "decorator": partial(make(style, "decorator"), picture),
             "restore key": partial(make_key, pfn, picture, styled),
         }
-        figures[name] = race(runners, 7)
+        figures[name] = race(runners, 3)
     return figures
 
 
@@ -119,11 +139,9 @@ def _transcode(source: Path, output: Path) -> None:
 
 
 def video(options: Namespace, folder: Path) -> Figures:
-    """Frames a second, without the time to start Python."""
-    figures, stylizer = {}, Stylizer(load_pfn("fast", options.device), PAINTING)
-    peer = peers.microast(options.microast, photo((512, 512), PAINTING).to(options.device))
+    """Milliseconds for the whole clip, without the time to start Python."""
+    figures = {}
     for clip in options.clips:
-        frames = [frame.pixels for frame in VideoFile(clip).frames(device=str(options.device))]
         command = [
             str(clip),
             str(PAINTING),
@@ -134,20 +152,18 @@ def video(options: Namespace, folder: Path) -> Figures:
             str(options.device),
         ]
         runners: dict[str, Callable[[], object]] = {
-            "command": partial(artflow_video, command),
-            "command, steadiness 0": partial(artflow_video, [*command, "--steadiness", "0"]),
             "transcode": partial(_transcode, clip, folder / "plain.mp4"),
+            **{method: partial(artflow_video, [*command, "--method", method]) for method in ("wct", "brush")},
         }
-        rates = {name: 1000 * len(frames) / ms for name, ms in race(runners, 1, warm=False).items()}
-        alone = race({"model alone": partial(stylizer, frames[0]), "microast alone": partial(peer, frames[0] / 255)}, 3)
-        rates |= {name: 1000 / ms for name, ms in alone.items()}
-        figures[f"{frames[0].shape[3]}x{frames[0].shape[2]}"] = {name: round(rate, 2) for name, rate in rates.items()}
+        source = VideoFile(clip)
+        name = f"{sum(1 for _ in source.frames())} frames of {source.size[1]}x{source.size[0]}"
+        figures[name] = race(runners, 2, warm=False)
     return figures
 
 
 def folders(options: Namespace, folder: Path) -> Figures:
     """Milliseconds for all the files."""
-    figures, stylizer, runs = {}, Stylizer(load_pfn("fast", options.device), PAINTING), itertools.count()
+    figures, stylizer, runs = {}, Stylizer(load_pfn(DEFAULT_MODEL, options.device), PAINTING), itertools.count()
     for count, size in ((100, (120, 160)), (24, (512, 512)), (4, (3024, 4032))):
         source = folder / str(count)
         for number in range(count):
@@ -171,21 +187,21 @@ def nodes(options: Namespace, folder: Path) -> Figures:
     sys.path.insert(0, str(ROOT / "tests"))
     from real_host import serving
 
-    figures, pfn, model = {}, load_pfn("fast", "cpu"), {"pfn": ("pfn", 0)}
+    figures, pfn, model = {}, load_pfn(DEFAULT_MODEL, "cpu"), {"pfn": ("pfn", 0)}
     strengths, style = itertools.count(0.9, 1e-4), read_picture(PAINTING) / 255
     with serving(options.comfyui, folder / "host") as server:
 
         def graph(name: str, count: int) -> float:
             """Milliseconds, by the host's own clock."""
             steps = {
-                "pfn": ("ArtFlowLoadPFN", {"model": "fast.safetensors", "precision": "auto"}),
+                "pfn": ("ArtFlowLoadPFN", {"model": f"{DEFAULT_MODEL}.safetensors", "precision": "auto"}),
                 "photo": ("LoadImage", {"image": f"{name}.png"}),
                 "batch": ("RepeatImageBatch", {"image": ("photo", 0), "amount": count}),
                 "painting": ("ArtFlowPainting", {"image": f"{PAINTING.name} [temp]"}),
                 "content": ("ArtFlowProject", {**model, "image": ("batch", 0)}),
                 "style": ("ArtFlowProject", {**model, "image": ("painting", 0)}),
                 "moved": (
-                    "ArtFlowWCTTransfer",
+                    "ArtFlowBrushTransfer",
                     {"content": ("content", 0), "style": ("style", 0), "strength": next(strengths)},
                 ),
                 "styled": ("ArtFlowReverse", {**model, "latent": ("moved", 0)}),
@@ -196,13 +212,13 @@ def nodes(options: Namespace, folder: Path) -> Figures:
             assert status["status_str"] == "success"
             return status["messages"][-1][1]["timestamp"] - status["messages"][0][1]["timestamp"]
 
-        for name, count in (("512x512", 1), ("512x512", 16), ("1920x1080", 4)):
+        for name, count in (("512x512", 1), ("512x512", 8), ("1920x1080", 4)):
             write_picture(server.base / f"input/{name}.png", photo(SIZES[name]))
             batch = photo(SIZES[name]).repeat(count, 1, 1, 1).contiguous(memory_format=torch.channels_last)
-            in_graph = statistics.median([graph(name, count) for _ in range(6)][1:])
+            in_graph = Timing.of([graph(name, count) for _ in range(4)][1:])
             figures[f"{count} of {name}"] = {
                 "graph": in_graph,
-                **race({"library": lambda batch=batch: Stylizer(pfn, style)(batch)}, 5),
+                **race({"library": lambda batch=batch: Stylizer(pfn, style)(batch)}, 3),
             }
     return figures
 
@@ -224,7 +240,7 @@ def start(_: Namespace, folder: Path) -> Figures:
 
 
 def main() -> None:
-    sections = {each.__name__: each for each in (library, paper, controls, video, folders, nodes, start)}
+    sections = {each.__name__: each for each in (library, prints, paper, controls, video, folders, nodes, start)}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--microast", type=Path, required=True, help="a checkout of EndyWon/MicroAST")
     parser.add_argument("--artflow", type=Path, help="a checkout of pkuanjie/ArtFlow")
