@@ -142,9 +142,10 @@ def test_the_fused_kernel_compiles_for_an_h100(tmp_path):
 import torch, triton
 from triton.backends.compiler import GPUTarget
 from artflow_nodes.engine.fused import FusedCoupling, _coupling
+from artflow_nodes.flow.architecture import Architecture
 from artflow_nodes.flow.coupling import Coupling
-constants = FusedCoupling(Coupling(48, 64, False, "edge", 2), torch.half).constants()
-types = ["*fp16", "*fp32", *["*fp16"] * 6, "i32", "i32", "fp32", "i32", "i32", *["constexpr"] * len(constants)]
+constants = FusedCoupling(Coupling(48, 64, 2, Architecture(padding="edge")), torch.half).constants()
+types = ["*fp16", "*fp32", *["*fp16"] * 6, "i32", "i32", "fp32", "fp32", "i32", "i32", *["constexpr"] * len(constants)]
 source = triton.compiler.ASTSource(_coupling, dict(zip(_coupling.arg_names, types)), constants)
 kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 8})
 assert "mma" in kernel.asm["ptx"] and kernel.metadata.shared < 100_000, kernel.metadata.shared

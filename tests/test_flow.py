@@ -55,7 +55,7 @@ def test_bits_per_dimension_of_a_plain_gaussian():
 
 def test_dilated_gradients_are_right_in_bfloat16():
     torch.manual_seed(0)
-    coupling, x, gradients = Coupling(48, 64, False, "edge", 2), torch.randn(4, 48, 16, 16), []
+    coupling, x, gradients = Coupling(48, 64, 2, Architecture(padding="edge")), torch.randn(4, 48, 16, 16), []
     torch.nn.init.normal_(coupling.conv3.weight, std=0.05)
     for half in (False, True):
         with torch.autocast("cpu", torch.bfloat16, enabled=half):

@@ -2,9 +2,15 @@
 
 Each coupling runs one strip behind the layer before it, so it has the rows that it needs on both sides.
 No row is computed twice but the rim of a hidden layer, and a strip stays in the cache from end to end.
+
+>>> from artflow_nodes.flow.checkpoint import load_checkpoint
+>>> network, picture = load_checkpoint("fast").network, torch.rand(1, 3, 16, 24)
+>>> torch.allclose(Engine(network, torch.float32).project(picture), network(picture), atol=1e-3)
+True
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, pairwise
 from typing import TypeVar
 
@@ -15,16 +21,20 @@ from torch import Tensor, nn
 from ..flow.pfn import PFN, Step
 from ..pictures import to_float
 from .hardware import exact_float32
-from .layers import LAST, Convolution, FrozenCoupling
+from .layers import LAST, Convolution, FloatCoupling, StripCoupling
+from .quantised import Int8Coupling
 
 Result = TypeVar("Result")
 # Values of the widest hidden layer in one strip: for each CPU thread, and for a whole GPU.
 _CPU_STRIP = 1 << 21
 _GPU_STRIP = 1 << 28
+_MEMORY_BACK_OFF, _LEAST_MEMORY_SHARE = 4, 1e-3
 
 
 class FrozenStep(nn.Module):
-    def __init__(self, step: Step, squeezes: bool, coupling: FrozenCoupling) -> None:
+    """flow/pfn.py's step: y = coupling(M x + b), and x = M^-1 uncoupling(y) - loc. A block's first also squeezes."""
+
+    def __init__(self, step: Step, squeezes: bool, coupling: StripCoupling) -> None:
         super().__init__()
         self.squeezes, self.coupling = squeezes, coupling
         (matrix, offset), (inverse, inverse_offset) = step.folded(), step.unfolded()
@@ -60,11 +70,12 @@ class Engine(nn.Module):
     """The state is float32 throughout. Only the coupling networks run in `dtype`."""
 
     @torch.no_grad()
-    def __init__(self, network: PFN, dtype: torch.dtype, coupling: type[FrozenCoupling] = FrozenCoupling) -> None:
+    def __init__(self, network: PFN, dtype: torch.dtype, in_floats: type[FloatCoupling] = FloatCoupling) -> None:
         super().__init__()
         self.stride, self.channels = network.architecture.stride, network.architecture.channels
+        frozen = Int8Coupling if dtype == torch.int8 else partial(in_floats, dtype=dtype)
         self.steps = [
-            FrozenStep(step, step is block.steps[0], coupling(step.coupling, dtype))
+            FrozenStep(step, step is block.steps[0], frozen(step.coupling))
             for block in network.levels
             for step in block.steps
         ]
@@ -133,6 +144,6 @@ class Engine(nn.Module):
                     return work()
             except RuntimeError as error:
                 # MPS raises no OutOfMemoryError.
-                if "out of memory" not in str(error) or self.memory_share < 1e-3:
+                if "out of memory" not in str(error) or self.memory_share < _LEAST_MEMORY_SHARE:
                     raise
-            self.memory_share /= 4
+            self.memory_share /= _MEMORY_BACK_OFF

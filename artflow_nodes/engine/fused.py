@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .layers import FrozenCoupling
+from .layers import FloatCoupling
 
 _TILE = 16
 # Wider layers do not fit a program's registers.
@@ -18,7 +18,7 @@ _MAX_HIDDEN, _MAX_KEPT = 128, 32
 
 @triton.jit
 def _coupling(  # type: ignore[no-untyped-def]
-    padded, state, w1, b1, w2, b2, w3, b3, height, width, sign, at_top, at_bottom,
+    padded, state, w1, b1, w2, b2, w3, b3, height, width, sign, ceiling, at_top, at_bottom,
     KEPT: tl.constexpr, HIDDEN: tl.constexpr, KEPT_BLOCK: tl.constexpr, HIDDEN_BLOCK: tl.constexpr,
     DILATION: tl.constexpr, GLOW: tl.constexpr, TILE: tl.constexpr,
 ):  # fmt: skip
@@ -41,8 +41,8 @@ def _coupling(  # type: ignore[no-untyped-def]
         )
         total = tl.dot(values, weight, total, input_precision="ieee")
     weight = tl.load(w2 + unit[None, :] * HIDDEN + unit[:, None], is_unit[:, None] & is_unit[None, :], 0)
-    total = tl.dot(tl.maximum(total, 0).to(half), weight, input_precision="ieee")
-    total = tl.maximum(total + tl.load(b2 + unit, is_unit, 0)[None, :], 0)
+    total = tl.dot(tl.minimum(tl.maximum(total, 0), ceiling).to(half), weight, input_precision="ieee")
+    total = tl.minimum(tl.maximum(total + tl.load(b2 + unit, is_unit, 0)[None, :], 0), ceiling)
     if GLOW:
         rim = (x == 0) | (x == width + 1) | ((y == 0) & (at_top != 0)) | ((y == height + 1) & (at_bottom != 0))
         total = tl.where(rim[:, None], 1.0, total)
@@ -62,7 +62,7 @@ def _coupling(  # type: ignore[no-untyped-def]
     tl.store(moved, tl.load(moved, writable) + sign * shift, writable)
 
 
-class FusedCoupling(FrozenCoupling):
+class FusedCoupling(FloatCoupling):
     def constants(self) -> dict[str, int]:
         blocks = [max(16, triton.next_power_of_2(size)) for size in (self.kept, self.hidden)]
         return {
@@ -79,6 +79,6 @@ class FusedCoupling(FrozenCoupling):
         tiles = (triton.cdiv(width, _TILE - 2), triton.cdiv(height, _TILE - 2), count)
         with torch.cuda.device_of(strip):
             _coupling[tiles](
-                self.padded(above, strip, below), strip, *weights, height, width, float(sign),
+                self.padded(above, strip, below), strip, *weights, height, width, float(sign), self.ceiling,
                 int(above is None), int(below is None), **self.constants(), num_warps=8,
             )  # fmt: skip

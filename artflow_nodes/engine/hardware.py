@@ -21,6 +21,11 @@ def choose_device(name: str | torch.device) -> torch.device:
     return device
 
 
+def has_onednn() -> bool:
+    """Whether oneDNN's own convolutions can run, which they do on x86 CPUs from AVX2 on."""
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
 def half_precision(device: torch.device, for_training: bool = False) -> torch.dtype:
     """The half type that the hardware has instructions for, or else float32: emulation is far slower."""
     if device.type == "cpu":
@@ -33,9 +38,19 @@ def half_precision(device: torch.device, for_training: bool = False) -> torch.dt
     return torch.float16 if generation >= 7 else torch.float32
 
 
-def choose_precision(name: str, device: torch.device) -> torch.dtype:
+def training_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it, and float32 elsewhere: float16 would need its loss scaled."""
+    enabled = half_precision(device, for_training=True) == torch.bfloat16
+    # A CUDA graph must record each cast of a weight, so none may come from a cache.
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+
+def choose_precision(name: str, device: torch.device, trained_for_int8: bool = False) -> torch.dtype:
+    """The type of the coupling networks. "auto" is the fastest that the model and the hardware allow."""
     require_choice("precision", name, PRECISIONS)
-    return half_precision(device) if name == "auto" else _DTYPES[name]
+    if name != "auto":
+        return _DTYPES[name]
+    return torch.int8 if trained_for_int8 and device.type == "cpu" and has_onednn() else half_precision(device)
 
 
 @contextmanager

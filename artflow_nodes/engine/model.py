@@ -38,7 +38,9 @@ class Model(nn.Module):
     def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str, name: str) -> None:
         super().__init__()
         self.identity, self.method, self.name = checkpoint.identity, checkpoint.method, name
-        self.dtype = dtype = choose_precision(precision, device)
+        # The type for networks that run beside this one, and were not trained for int8.
+        self.dtype = choose_precision(precision, device)
+        dtype = choose_precision(precision, device, checkpoint.network.architecture.int8)
         if device.type == "cuda" and os.environ.get("ARTFLOW_FUSED") == "1":
             from .graphed import GraphedEngine
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+_LEAST_DEVIATION = 1e-6
+
 
 class ActNorm(nn.Module):
     """The first batch seen in training sets it so that each channel has mean 0 and deviation 1.
@@ -22,9 +24,9 @@ class ActNorm(nn.Module):
     def initialise(self, x: Tensor) -> None:
         deviation, mean = torch.std_mean(x, (0, 2, 3))
         self.loc.copy_(-mean)
-        self.scale.copy_(1 / (deviation + 1e-6))
+        self.scale.copy_(1 / (deviation + _LEAST_DEVIATION))
         self.initialised.fill_(True)
 
     def log_det(self) -> Tensor:
-        """For one position."""
+        """The sum of log |scale|, for one position."""
         return self.scale.abs().log().sum()

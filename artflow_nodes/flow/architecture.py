@@ -21,6 +21,8 @@ class Architecture:
     padding: str = "glow"
     # The steps of each block cycle through these, which widens strokes at no cost in arithmetic.
     dilations: tuple[int, ...] = (1,)
+    # Whether the couplings keep to the ranges of 8-bit arithmetic: see int8.py.
+    int8: bool = False
 
     def __post_init__(self) -> None:
         for name, most, limit in (
@@ -40,6 +42,8 @@ class Architecture:
         require_choice("coupling", self.coupling, ("additive", "affine"))
         require_choice("mixing", self.mixing, ("lu", "plain", "reverse", "shuffle"))
         require_choice("padding", self.padding, ("glow", "edge"))
+        if self.int8 and (self.coupling, self.padding) != ("additive", "edge"):
+            raise ArtFlowError("an int8 model needs additive couplings and edge padding")
 
     @property
     def stride(self) -> int:

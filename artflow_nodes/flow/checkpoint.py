@@ -16,6 +16,7 @@ from .glow import Glow
 from .pfn import PFN
 
 MAX_GLOW_SIDE = 1024
+_INT8_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,13 @@ def save_network(path: Path, network: PFN | Glow, **fields: Any) -> None:
     """A PFN needs the field `method`."""
     require_trained(network, path)
     fields["architecture"] = asdict(network.architecture)
+    if not network.architecture.int8:
+        del fields["architecture"]["int8"]  # So that releases from before it can read the file.
     if isinstance(network, Glow):
         fields["side"] = network.side
     tensors = {name: tensor.detach().cpu() for name, tensor in network.state_dict().items()}
-    Document("glow" if isinstance(network, Glow) else "pfn", fields, tensors).save(path)
+    version = _INT8_VERSION if network.architecture.int8 else 1
+    Document("glow" if isinstance(network, Glow) else "pfn", fields, tensors, version).save(path)
 
 
 def require_trained(network: torch.nn.Module, subject: object) -> None:

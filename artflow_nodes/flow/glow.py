@@ -1,6 +1,8 @@
 """Glow (Kingma and Dhariwal, 2018): the PFN's blocks, with half the channels split off after each.
 
-Each part that is split off has a Gaussian prior, predicted from the half that goes on.
+Each part that is split off has a Gaussian prior, predicted from the half that goes on. With z the codes,
+
+    log p(x) = log N(z; 0, I) + log |det dz/dx|
 """
 
 import math
@@ -52,7 +54,10 @@ class Glow(nn.Module):
         return x + 0.5
 
     def bits_per_dimension(self, pixels: Tensor, generator: torch.Generator) -> Tensor:
-        """Of uint8 pictures, each level spread evenly over its bin so that the density cannot spike."""
+        """Of uint8 pictures, each level spread evenly over its bin so that the density cannot spike.
+
+        With D values in a picture, it is 8 - log p(x) / (D log 2), where 8 accounts for the bins' width of 1/256.
+        """
         noise = torch.rand(pixels.shape, generator=generator).to(pixels.device)
         codes, log_det = self((pixels + noise) / 256)
         flat = torch.cat([code.flatten(1) for code in codes], 1)
@@ -60,6 +65,7 @@ class Glow(nn.Module):
         return 8 - log_density / (flat.shape[1] * math.log(2))
 
     def sample(self, count: int, temperature: float, generator: torch.Generator) -> Tensor:
+        """Pictures from codes of deviation `temperature`. Below 1 they are smoother (Glow, section 6)."""
         shapes = self(self.top.new_zeros(1, 3, self.side, self.side))[0]
         noise = [torch.randn(count, *code.shape[1:], generator=generator).to(code) for code in shapes]
         return self.reverse([temperature * code for code in noise])

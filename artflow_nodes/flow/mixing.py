@@ -9,15 +9,19 @@ def random_rotation(channels: int) -> Tensor:
 
 
 class Mixing(nn.Module):
+    """A square matrix W that mixes the channels, so that the next coupling keeps another half."""
+
     def matrix(self) -> Tensor:
         raise NotImplementedError
 
     def log_det(self) -> Tensor:
-        """For one position."""
+        """log |det W|, for one position."""
         return torch.linalg.slogdet(self.matrix())[1]
 
 
 class PlainMixing(Mixing):
+    """W itself is the parameter."""
+
     def __init__(self, weight: Tensor, learned: bool = True) -> None:
         super().__init__()
         self.weight = nn.Parameter(weight, requires_grad=learned)
@@ -33,6 +37,8 @@ def compose_lu(permutation: Tensor, lower: Tensor, upper: Tensor, sign: Tensor, 
 
 
 class LUMixing(Mixing):
+    """W as its LU factors (Glow, equation 10). It cannot become singular, and log |det W| is the sum of log |s|."""
+
     permutation: Tensor
     sign: Tensor
 
@@ -53,6 +59,7 @@ class LUMixing(Mixing):
 
 
 def make_mixing(kind: str, channels: int) -> Mixing:
+    """The kinds "lu" and "plain" are learned, from a random rotation. "shuffle" and "reverse" are fixed."""
     if kind == "lu":
         return LUMixing(random_rotation(channels))
     if kind == "plain":

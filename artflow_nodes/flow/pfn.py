@@ -1,5 +1,8 @@
 """The Projection Flow Network (ArtFlow, section 4.2): blocks of Glow steps, with nothing split off.
 
+Every layer is invertible, so the latent holds the whole picture, and a transfer that keeps the content in the latent
+keeps it in the result. `rounded` imitates 8-bit arithmetic: see int8.py.
+
 >>> network = PFN(Architecture(flows=(2, 2), hidden=(8, 8))).eval()
 >>> picture = torch.rand(1, 3, 16, 16)
 >>> torch.allclose(network.reverse(network(picture)), picture, atol=1e-4)
@@ -19,36 +22,40 @@ from .mixing import make_mixing
 def _per_position(x: Tensor, matrix: Tensor, offset: Tensor) -> Tensor:
     # Only coupling networks may run in half precision: what they round, the reverse rounds alike.
     with torch.autocast(x.device.type, enabled=False):
+        x = x.contiguous(memory_format=torch.channels_last)
         return F.conv2d(x, matrix.to(x.dtype)[:, :, None, None], offset.to(x.dtype))
 
 
 class Step(nn.Module):
-    """Actnorm, then the 1x1 convolution, then coupling."""
+    """y = coupling(W (scale * (x + loc))): actnorm, then the 1x1 convolution, then coupling (Glow, figure 2)."""
 
     def __init__(self, channels: int, hidden: int, dilation: int, architecture: Architecture) -> None:
         super().__init__()
         self.actnorm = ActNorm(channels)
         self.mixing = make_mixing(architecture.mixing, channels)
-        self.coupling = Coupling(channels, hidden, architecture.coupling == "affine", architecture.padding, dilation)
+        self.coupling = Coupling(channels, hidden, dilation, architecture)
 
     def folded(self) -> tuple[Tensor, Tensor]:
-        """Actnorm and the 1x1 as one matrix and offset."""
+        """Actnorm and the 1x1 as M x + b, with M = W diag(scale) and b = M loc."""
         with torch.autocast(self.actnorm.loc.device.type, enabled=False):
             matrix = self.mixing.matrix() * self.actnorm.scale
             return matrix, matrix @ self.actnorm.loc
 
     def unfolded(self) -> tuple[Tensor, Tensor]:
-        """The inverse of `folded`, found in float64 and so on the CPU, as MPS has none."""
+        """The inverse of `folded`: x = M^-1 y - loc. It is found in float64."""
         matrix = self.folded()[0]
-        return torch.linalg.inv(matrix.cpu().double()).to(matrix), -self.actnorm.loc
+        # MPS has no float64. CUDA has, and is not made to wait while the host looks for an error.
+        precise = (matrix if matrix.is_cuda else matrix.cpu()).double()
+        inverse = torch.linalg.inv_ex(precise, check_errors=not matrix.is_cuda).inverse
+        return inverse.to(matrix), -self.actnorm.loc
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, rounded: bool = False) -> tuple[Tensor, Tensor]:
         if self.training and not self.actnorm.initialised:
             self.actnorm.initialise(x)
-        return self.coupling(_per_position(x, *self.folded()))
+        return self.coupling(_per_position(x, *self.folded()), rounded)
 
-    def reverse(self, y: Tensor) -> Tensor:
-        return _per_position(self.coupling.reverse(y), *self.unfolded())
+    def reverse(self, y: Tensor, rounded: bool = False) -> Tensor:
+        return _per_position(self.coupling.reverse(y, rounded), *self.unfolded())
 
 
 class Block(nn.Module):
@@ -63,11 +70,11 @@ class Block(nn.Module):
         ]
         self.flows = nn.ModuleList(self.steps)
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, rounded: bool = False) -> tuple[Tensor, Tensor]:
         """The result, and the part of each picture's log-determinant that depends on the picture."""
         x, total = F.pixel_unshuffle(x, 2), x.new_zeros(len(x))
         for step in self.steps:
-            x, log_det = step(x)
+            x, log_det = step(x, rounded)
             total = total + log_det
         return x, total
 
@@ -75,9 +82,9 @@ class Block(nn.Module):
         """The rest of the log-determinant, for one position of the result."""
         return torch.stack([step.actnorm.log_det() + step.mixing.log_det() for step in self.steps]).sum()
 
-    def reverse(self, y: Tensor) -> Tensor:
+    def reverse(self, y: Tensor, rounded: bool = False) -> Tensor:
         for step in reversed(self.steps):
-            y = step.reverse(y)
+            y = step.reverse(y, rounded)
         return F.pixel_shuffle(y, 2)
 
 
@@ -90,12 +97,12 @@ class PFN(nn.Module):
         self.levels = [Block(3 * 4**index, index, architecture) for index in range(len(architecture.flows))]
         self.blocks = nn.ModuleList(self.levels)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, rounded: bool = False) -> Tensor:
         for block in self.levels:
-            x, _ = block(x)
+            x, _ = block(x, rounded)
         return x
 
-    def reverse(self, z: Tensor) -> Tensor:
+    def reverse(self, z: Tensor, rounded: bool = False) -> Tensor:
         for block in reversed(self.levels):
-            z = block.reverse(z)
+            z = block.reverse(z, rounded)
         return z
