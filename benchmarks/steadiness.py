@@ -13,7 +13,7 @@ from torch import Tensor
 from artflow_nodes import Stylizer, load_pfn, read_picture
 from artflow_nodes.controls import ClipOptions
 from artflow_nodes.pictures import luma, to_bytes, to_float
-from artflow_nodes.training.objectives import style_distance
+from artflow_nodes.training import losses
 from artflow_nodes.training.vgg import LossNetwork
 from video.clips import stylize_batch
 from video.reading.reader import VideoFile
@@ -62,7 +62,10 @@ def main() -> None:
         }
         figures = warp_errors(source, clips)
         steady, alone = (
-            fmean(float(style_distance(vgg(to_float(frame)), target)) for frame in clips[name][9::10].split(1))
+            fmean(
+                float(losses.style(vgg(to_float(frame)).statistics, target.statistics))
+                for frame in clips[name][9::10].split(1)
+            )
             for name in ("default", "frame by frame")
         )
         figures["excess over microast's"] = (figures["default"] - figures["source"]) / (

@@ -6,11 +6,13 @@ import pytest
 import torch
 from media import ROOT, as_bytes, difference, scene
 from safetensors.torch import save_file
+from training_data import make_data, resnet_weights, vgg_weights
 
 from artflow_nodes import load_pfn, read_picture, write_picture
 from artflow_nodes.flow.checkpoint import load_checkpoint
 from artflow_nodes.training.data import PictureSet
 from artflow_nodes.training.evaluation import ssim
+from artflow_nodes.training.judge import Judge
 from artflow_nodes.training.optimisers import learning_rate
 from artflow_nodes.training.recipes import RECIPES
 from artflow_nodes.training.trainer import Trainer
@@ -19,27 +21,9 @@ from artflow_nodes.training.vgg import LossNetwork
 SMALL = ["--flows", "2,2", "--hidden", "8,8", "--crop", 32, "--batch", 2, "--device", "cpu"]
 
 
-def vgg_weights(prefix=""):
-    """A narrow, random VGG in torchvision's order."""
-    torch.manual_seed(0)
-    widths, weights = [3, 8, 8, 12, 12, 16, 16, 20, 20], {}
-    for index in range(8):
-        weights[f"{prefix}{2 * index}.weight"] = (
-            torch.randn(widths[index + 1], widths[index], 3, 3) / widths[index] ** 0.5 / 2
-        )
-        weights[f"{prefix}{2 * index}.bias"] = torch.full([widths[index + 1]], 0.1)
-    return weights
-
-
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data")
-    for seed in range(4):
-        write_picture(folder / f"photos/{seed}.png", scene(40 + seed, 50, seed))
-        write_picture(folder / f"paintings/{seed}.png", (scene(seed=seed + 10) * 4).floor() / 4)
-    (folder / "photos/broken.jpg").write_text("no picture")
-    save_file(vgg_weights(), folder / "vgg.safetensors")
-    return [folder / "photos", folder / "paintings", "--vgg", folder / "vgg.safetensors"]
+    return make_data(tmp_path_factory.mktemp("data"))
 
 
 def log(folder):
@@ -121,22 +105,76 @@ def test_torchvisions_weights_are_rescaled_and_the_authors_are_not(data, tmp_pat
     torch.save(vgg_weights("features."), tmp_path / "torchvision.pth")
     vgg = LossNetwork.load(str(tmp_path / "torchvision.pth"))
     vgg.calibrate(PictureSet(data[0], print))
-    assert vgg(scene(192, 192)).means[1].median() == pytest.approx(1, abs=0.3)
+    assert vgg(scene(192, 192)).statistics.means[1].median() == pytest.approx(1, abs=0.3)
     shifted = {f"{int(name.split('.')[0]) + 2}.{name.split('.')[1]}": value for name, value in vgg_weights().items()}
     torch.save(
         {"0.weight": torch.eye(3)[..., None, None], "0.bias": torch.full([3], -0.45), **shifted}, tmp_path / "a.pth"
     )
     authors, plain = (LossNetwork.load(str(path))(scene()) for path in (tmp_path / "a.pth", data[3]))
-    assert torch.allclose(authors.means[0], plain.means[0], atol=1e-5)
+    assert torch.allclose(authors.statistics.means[0], plain.statistics.means[0], atol=1e-5)
 
 
 def test_evaluate(artflow, data, tmp_path):
-    artflow("evaluate", *data, "--size", 64, "--rounds", 3, "--pairs", 2, "-o", tmp_path)
+    save_file(resnet_weights(), judge := tmp_path / "judge.safetensors")
+    options = ["--model", "fast", "--judge", judge, "--size", 64, "--rounds", 3, "--pairs", 2]
+    artflow("evaluate", *data, *options, "-o", tmp_path)
     scores = json.loads((tmp_path / "scores.json").read_text())
-    assert set(scores["mean"]) == {"ssim", "content", "style", "gram", "leak_ssim", "ms", "reverse_db"}
+    assert set(scores["mean"]) == {
+        "hand",
+        "likeness",
+        "ssim",
+        "content",
+        "style",
+        "gram",
+        "leak_ssim",
+        "ms",
+        "reverse_db",
+    }
     assert 0.2 < scores["mean"]["ssim"] < scores["mean"]["leak_ssim"] <= 1
     assert f"{scores['mean']['style']:.3f}" in artflow.out
     assert read_picture(tmp_path / "sheet.jpg").shape[2:] == (2 * 384, 6 * 384)
+
+
+def test_evaluate_offline_leaves_out_the_judge_but_refuses_a_wrong_one(artflow, data, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    command = ["evaluate", *data[:1] * 2, *data[2:], "--model", "fast", "--size", 32, "--rounds", 2, "--pairs", 1]
+    assert "hand and likeness are left out" in artflow(*command, "-o", tmp_path / "offline")
+    assert "ssim" in artflow.out and "hand" not in artflow.out
+    with pytest.raises(AssertionError, match="is not a ResNet-50"):
+        artflow(*command, "--judge", data[3], "-o", tmp_path / "wrong")
+
+
+def test_the_judge_runs_from_the_photo_to_the_painting_and_ignores_tone():
+    judge, photo, painting = Judge(resnet_weights()), scene(96, 96), torch.rand(1, 3, 96, 96)
+    assert judge(photo, photo, painting) == pytest.approx({"hand": 1, "likeness": 1}, abs=1e-4)
+    assert judge(0.8 * photo.flip(1) + 0.1, photo, painting) == pytest.approx({"hand": 1, "likeness": 1}, abs=0.02)
+    assert judge(painting, photo, painting) == pytest.approx({"hand": 0, "likeness": 0.2}, abs=0.3)
+    assert judge(painting, photo, painting)["hand"] == 0
+    assert judge(photo[..., :32, :32], photo[..., :32, :32], photo[..., :32, :32])["hand"] == 0
+
+
+def test_describing_pictures_leaves_the_vgg_as_it_is():
+    vgg = LossNetwork(vgg_weights("features."))
+    before = [each.clone() for each in vgg.parameters()]
+    vgg(scene())
+    assert all(map(torch.equal, before, vgg.parameters()))
+
+
+def test_a_few_bad_steps_are_skipped_and_a_run_of_them_stops_training(artflow, data, tmp_path, monkeypatch):
+    differentiate = Trainer._differentiate
+
+    def spoilt(self, batch):
+        terms, gradient = differentiate(self, batch)
+        return terms, gradient * torch.nan if self.step in bad else gradient
+
+    monkeypatch.setattr(Trainer, "_differentiate", spoilt)
+    command, bad = ["train", *data, *SMALL, "--steps", 3, "-o"], [1]
+    artflow(*command, tmp_path / "one")
+    assert weights(tmp_path / "one").isfinite().all()
+    bad = range(3)
+    with pytest.raises(AssertionError, match="diverged"):
+        artflow(*command, tmp_path / "all")
+    assert not (tmp_path / "all/model.safetensors").exists()
 
 
 def test_ssim_of_known_cases():

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..disk import check_outputs, write_text
-from ..errors import require_range
+from ..errors import ArtFlowError, require_range
 from .common import add_method, add_model, add_output, notify
 from .devices import name_device
 from .train import add_vgg
@@ -20,6 +20,9 @@ def configure(parser: ArgumentParser) -> None:
     add_model(parser)
     add_method(parser)
     add_vgg(parser, "vgg16")
+    parser.add_argument(
+        "--judge", type=Path, metavar="FILE", help="ResNet-50 weights, for hand and likeness (default: download them)"
+    )
     parser.add_argument("--pairs", type=int, default=24, help="at most this many (default 24)")
     parser.add_argument("--size", type=int, default=512, help="the side of the squares that are scored (default 512)")
     parser.add_argument("--rounds", type=int, default=20, help="of the content-leak test (default 20)")
@@ -29,6 +32,7 @@ def run(arguments: Namespace) -> None:
     from .. import load_pfn, write_picture
     from ..training.data import PictureSet
     from ..training.evaluation import evaluate, pairs_of, table
+    from ..training.judge import Judge
     from ..training.vgg import LossNetwork
 
     for name, low, high in (("pairs", 1, 1e6), ("size", 32, 4096), ("rounds", 2, 1000)):
@@ -42,8 +46,17 @@ def run(arguments: Namespace) -> None:
     )
     name_device(arguments.device)
     vgg.calibrate(photos)
+    try:
+        judge = Judge.load(arguments.judge)
+    except ArtFlowError as error:
+        if arguments.judge:
+            raise
+        # The other scores can be had offline.
+        judge = None
+        notify(f"hand and likeness are left out: {error}")
     pairs = pairs_of(photos, styles, arguments.pairs, arguments.size)
-    scores, sheet = evaluate(pfn, arguments.method or pfn.method, pairs, vgg.to(pfn.engine.place), arguments.rounds)
+    method = arguments.method or pfn.method
+    scores, sheet = evaluate(pfn, method, pairs, vgg.to(pfn.engine.place), arguments.rounds, judge)
     write_text(scores_path, json.dumps(scores, indent=1) + "\n")
     write_picture(sheet_path, sheet)
     print(table({arguments.model: scores["mean"]}))

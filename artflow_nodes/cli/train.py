@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import require_range
-from ..training.recipes import RECIPES, TRAINED_METHODS
+from ..training.recipes import RECIPES, TRAINED_METHODS, WEIGHTED_TERMS
 from .common import add_device, add_output, notify
 from .devices import name_device
 
@@ -37,7 +37,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--method", choices=TRAINED_METHODS)
     for name in ("steps", "batch", "crop", "reuse", "seed"):
         add(f"--{name}", type=int)
-    for name in ("rate", "content-weight", "covariance-weight", "steady-weight", "grid-weight", "range-weight"):
+    for name in ("rate", *(f"{term}-weight" for term in WEIGHTED_TERMS)):
         add(f"--{name}", type=float, metavar="X")
     for name in ("flows", "hidden", "dilations"):
         add(f"--{name}", type=whole_numbers, metavar="A,B")

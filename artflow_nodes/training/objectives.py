@@ -1,81 +1,90 @@
-"""What each recipe minimises. An objective draws its own batch from the step's number."""
+"""What each recipe minimises."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..engine.hardware import half_precision
+from ..engine.hardware import training_precision
+from ..flow.coupling import Activation
 from ..flow.glow import Glow
 from ..flow.pfn import PFN
 from ..pictures import contact_sheet, cover, grid, resize, to_bytes
-from ..transfer.affine import AffineMap, Target
+from ..transfer import Moments, Target
 from ..transfer.decorator import decorate
-from ..transfer.moments import Moments
-from .data import POOL, PictureSet, crop_number, on_paper, random_square, varied_crop
+from . import losses
+from .batch_transfer import transferred
+from .batches import Batch, Batches
+from .crops import random_square
+from .data import PictureSet
 from .recipes import Recipe
-from .vgg import Description, LossNetwork
+from .vgg import LossNetwork
 
 Terms = dict[str, Tensor]
-# The twin of a content crop is moved by fewer pixels than this.
-_SHIFT = 8
-# Up to this many styles are learned as they are. More are varied, to prepare for any style.
-_FEW_STYLES = 20
-
-
-def rms(x: Tensor) -> Tensor:
-    """For each picture."""
-    return (x.float().square().flatten(1).mean(1) + 1e-10).sqrt()
-
-
-def style_distance(a: Description, b: Description) -> Tensor:
-    pairs = zip(a.means + a.deviations, b.means + b.deviations, strict=True)
-    return torch.stack([rms(x - y) for x, y in pairs]).sum(0)
+_CACHED_PICTURES = 50_000
+_SHEET_SAMPLES, _SHEET_TEMPERATURE = 64, 0.7
+_SHEET_PAIRS, _SHEET_SIDE = 4, 256
+# The weights of the terms that only keep the network healthy.
+_SIZE_WEIGHT, _DEAD_WEIGHT, _SKEW_WEIGHT = 0.1, 2.0, 0.1
 
 
 class Objective(nn.Module):
-    """Calling it with a step gives named terms, already weighted, whose sum is the loss."""
+    """`draw(step)` gives a batch on the device. Called with that, it gives named, weighted terms: the loss's parts."""
 
     network: PFN | Glow
+    # Whether a call never waits for the host, so that a CUDA graph can record it.
+    recordable = False
 
     def __init__(self, recipe: Recipe, photos: PictureSet, device: torch.device, rank: int) -> None:
         super().__init__()
         self.recipe, self.photos, self.device, self.seed = recipe, photos, device, (recipe.seed, rank)
 
-    def random(self, *key: int) -> np.random.Generator:
-        return np.random.default_rng([*self.seed, *key])
+    def random(self, step: int) -> np.random.Generator:
+        return np.random.default_rng([*self.seed, step])
+
+    def draw(self, step: int) -> Any:
+        raise NotImplementedError
 
     def sheet(self) -> Tensor:
+        """A picture of how the network is doing."""
         raise NotImplementedError
 
 
 class Likelihood(Objective):
+    """Glow's: the bits a dimension that the model needs to code the photos."""
+
     network: Glow
 
     def __init__(self, network: Glow, recipe: Recipe, photos: PictureSet, device: torch.device, rank: int) -> None:
         super().__init__(recipe, photos, device, rank)
         self.network = network
-        self.picture = lru_cache(50_000)(self._picture)
+        self.picture = lru_cache(_CACHED_PICTURES)(self._picture)
 
     def _picture(self, index: int) -> Tensor:
         return cover(self.photos.read(index), (self.recipe.crop, self.recipe.crop))
 
-    def forward(self, step: int) -> Terms:
+    def draw(self, step: int) -> tuple[Tensor, torch.Generator]:
         random = self.random(step)
-        batch = torch.cat([self.picture(k) for k in random.integers(len(self.photos.paths), size=self.recipe.batch)])
-        noise = torch.Generator().manual_seed(int(random.integers(2**62)))
-        return {"bits": self.network.bits_per_dimension(batch.to(self.device), noise).mean()}
+        pixels = torch.cat([self.picture(k) for k in random.integers(len(self.photos.paths), size=self.recipe.batch)])
+        return pixels.to(self.device), torch.Generator().manual_seed(int(random.integers(2**62)))
+
+    def forward(self, batch: tuple[Tensor, torch.Generator]) -> Terms:
+        return {"bits": self.network.bits_per_dimension(*batch).mean()}
 
     def sheet(self) -> Tensor:
-        return grid(to_bytes(self.network.sample(64, 0.7, torch.Generator().manual_seed(0))))
+        noise = torch.Generator().manual_seed(0)
+        return grid(to_bytes(self.network.sample(_SHEET_SAMPLES, _SHEET_TEMPERATURE, noise)))
 
 
 class Transfer(Objective):
+    """What the two recipes for style transfer share."""
+
     network: PFN
-    # With method "both", one pair in this many uses AdaIN.
-    adain_period = 2
 
     def __init__(
         self,
@@ -90,142 +99,133 @@ class Transfer(Objective):
         super().__init__(recipe, photos, device, rank)
         self.network, self.styles, self.vgg = network, styles, vgg
 
-    def _method(self, index: int, first: int) -> str:
-        """For a pair of the batch. A decorator's model also learns the affine transfers, on each first pair."""
-        in_turn = "wct" if (first + index + 1) % self.adain_period else "adain"
-        if self.recipe.method == "decorator":
-            return "decorator" if index else in_turn
-        return in_turn if self.recipe.method == "both" else self.recipe.method
+    def decorated(self, moved: Tensor, styles: Tensor, first: int) -> Tensor:
+        """Latents after the affine transfer. If the recipe is the decorator's, those from `first` on get it too."""
+        if not self.recipe.decorates:
+            return moved
+        pairs = zip(moved[first:].split(1), styles[first:].split(1), strict=True)
+        return torch.cat([moved[:first], *(decorate(z, Target(Moments.of(style)), style) for z, style in pairs)])
 
-    def transferred(self, contents: Tensor, styles: Tensor, first: int) -> tuple[Tensor, list[AffineMap]]:
-        """From latents to latents, with each pair's map. `first` counts the pairs before these."""
-        content, style, moved, maps = Moments.of(contents), Moments.of(styles), [], []
-        for k in range(len(content)):
-            method = self._method(k, first)
-            target = Target(style[k : k + 1], diagonal=method == "adain")
-            maps.append(target.map_from(content[k : k + 1]))
-            latent = maps[k](contents[k, None])
-            moved.append(decorate(latent, target, styles[k, None]) if method == "decorator" else latent)
-        return torch.cat(moved), maps
-
-    def styled(self, contents: Tensor, styles: Tensor, first: int = 0) -> Tensor:
-        return self.network.reverse(self.transferred(self.network(contents), self.network(styles), first)[0])
+    def styled(self, photos: Tensor, paintings: Tensor, diagonal: list[bool]) -> Tensor:
+        """By the very maps that styling uses."""
+        contents, styles = self.network(photos), self.network(paintings)
+        moved = [
+            Target(Moments.of(style), is_adain).map_from(Moments.of(content))(content)
+            for content, style, is_adain in zip(contents.split(1), styles.split(1), diagonal, strict=True)
+        ]
+        return self.network.reverse(self.decorated(torch.cat(moved), styles, first=1))
 
     def sheet(self) -> Tensor:
-        random = self.random(0)
-        contents, styles = (
-            torch.cat([cover(source.draw(random), (256, 256)) for _ in range(4)]).to(self.device)
+        random, size = self.random(0), (_SHEET_SIDE, _SHEET_SIDE)
+        photos, paintings = (
+            torch.cat([cover(source.draw(random), size) for _ in range(_SHEET_PAIRS)]).to(self.device)
             for source in (self.photos, self.styles)
         )
-        results = self.styled(contents, styles)
-        return contact_sheet([list(row.split(1)) for row in (contents, styles, results)], 256)
+        results = self.styled(photos, paintings, self.recipe.adain_pairs(0, _SHEET_PAIRS))
+        return contact_sheet([list(row.split(1)) for row in (photos, paintings, results)], _SHEET_SIDE)
 
 
 class PaperTransfer(Transfer):
     """As released: pictures squashed to twice the crop, and mean squared errors in float32."""
 
-    def forward(self, step: int) -> Terms:
+    def draw(self, step: int) -> tuple[Tensor, Tensor, list[bool]]:
         random, side = self.random(step), self.recipe.crop
-        contents, styles = (
-            torch.cat(
-                [
-                    random_square(resize(source.draw(random), (2 * side,) * 2), side, random)
-                    for _ in range(self.recipe.batch)
-                ]
-            ).to(self.device)
-            for source in (self.photos, self.styles)
-        )
-        results = self.styled(contents, styles, step * len(contents))
-        result, content, style = (self.vgg(pictures, margin=0) for pictures in (results, contents, styles))
-        pairs = zip(result.means + result.deviations, style.means + style.deviations, strict=True)
+
+        def crops(source: PictureSet) -> Tensor:
+            squashed = (resize(source.draw(random), (2 * side, 2 * side)) for _ in range(self.recipe.batch))
+            return torch.cat([random_square(picture, side, random) for picture in squashed]).to(self.device)
+
+        return crops(self.photos), crops(self.styles), self.recipe.adain_pairs(step, self.recipe.batch)
+
+    def forward(self, batch: tuple[Tensor, Tensor, list[bool]]) -> Terms:
+        photos, paintings, diagonal = batch
+        results = self.styled(photos, paintings, diagonal)
+        result, photo, painting = (self.vgg(pictures, margin=0) for pictures in (results, photos, paintings))
+        ours, theirs = result.statistics, painting.statistics
+        pairs = zip(ours.means + ours.deviations, theirs.means + theirs.deviations, strict=True)
         return {
-            "content": self.recipe.content_weight * F.mse_loss(result.content, content.content),
+            "content": self.recipe.content_weight * F.mse_loss(result.content, photo.content),
             "style": torch.stack([F.mse_loss(a, b) for a, b in pairs]).sum(),
         }
 
 
+def _as_saved(pictures: Tensor) -> Tensor:
+    """Clipped and rounded as in an 8-bit file. The gradient ignores the rounding."""
+    clipped = pictures.clamp(0, 1)
+    return clipped + ((clipped * 255).round() / 255 - clipped).detach()
+
+
+@contextmanager
+def _hidden_layers(network: PFN) -> Iterator[list[Tensor]]:
+    """Collects the input of every activation that runs meanwhile."""
+    inputs: list[Tensor] = []
+    with ExitStack() as hooks:
+        for module in network.modules():
+            if isinstance(module, Activation):
+                hooks.enter_context(module.register_forward_pre_hook(lambda _, given: inputs.append(given[0])))
+        yield inputs
+
+
 class DefaultTransfer(Transfer):
-    """Root mean squares, so that no one style dominates, with terms against flicker, grids and clipping."""
+    """Style and content, with terms against flicker, weaves, halos, clipping and rounding. losses.py defines them."""
 
-    adain_period = 4
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.batches = Batches(self.recipe, self.photos, self.styles, self.vgg, self.seed)
+        self.recordable = not self.recipe.decorates
 
-    def __init__(self, *arguments: object) -> None:
-        super().__init__(*arguments)  # type: ignore[arg-type]
-        self.content_crop = lru_cache(POOL)(self._content_crop)
-        self.style_crop = lru_cache(POOL)(self._style_crop)
-        # float16 would need loss scaling.
-        self.in_bfloat16 = half_precision(self.device, for_training=True) == torch.bfloat16
+    def draw(self, step: int) -> Batch:
+        return self.batches[step]
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.in_bfloat16)
+    def _project(self, pictures: list[Tensor], rounded: bool = False) -> tuple[Tensor, ...]:
+        with training_precision(self.device):
+            return self.network(torch.cat(pictures), rounded).split([len(each) for each in pictures])
 
-    def _content_crop(self, number: int) -> tuple[Tensor, Tensor]:
-        random, side = self.random(1, number), self.recipe.crop
-        zoom = 2 ** random.uniform(-1, 1.3) if random.random() < 0.7 else 1
-        wide = varied_crop(self.photos.draw(random), side + _SHIFT, zoom, 0.05, random).to(self.device)
-        with self._autocast():
-            return wide, self.vgg(wide[..., :side, :side]).content
+    def _reverse(self, latents: Tensor, rounded: bool = False) -> Tensor:
+        with training_precision(self.device):
+            return self.network.reverse(latents, rounded)
 
-    def _style_crop(self, number: int) -> tuple[Tensor, Description]:
-        random, vary = self.random(2, number), len(self.styles.paths) > _FEW_STYLES
-        source = self.photos if vary and random.random() < 0.06 else self.styles
-        zoom = 2 ** random.uniform(-1, 0.3) if vary and random.random() < 0.6 else 1
-        crop = varied_crop(source.draw(random), self.recipe.crop, zoom, 0.25 * vary, random)
-        crop = (on_paper(crop, random) if vary and random.random() < 0.15 else crop).to(self.device)
-        with self._autocast():
-            return crop, self.vgg(crop)
-
-    def _flat_grid(self, contents: Tensor, styles: Tensor, moved: Tensor, maps: list[AffineMap]) -> Tensor:
-        """How far from flat a constant latent comes back. With edge padding, one position stands for a whole sky."""
-        stride = self.recipe.architecture.stride
-        colours = F.adaptive_avg_pool2d(contents, 2).permute(0, 2, 3, 1).reshape(-1, 3, 1, 1)
-        with torch.no_grad():
-            flats = self.network(colours.expand(-1, -1, stride, stride)).split(4)
-        means = [styles.mean((2, 3), keepdim=True), F.adaptive_avg_pool2d(moved, 2).permute(0, 2, 3, 1)]
-        constants = [*(move(flat) for move, flat in zip(maps, flats, strict=True)), *means]
-        cells = self.network.reverse(torch.cat([each.reshape(-1, moved.shape[1], 1, 1) for each in constants]))
-        return rms(cells - cells.mean((2, 3), keepdim=True)).mean()
-
-    def _numbers(self, stream: int, step: int) -> list[int]:
-        positions = range(step * self.recipe.batch, (step + 1) * self.recipe.batch)
-        return [crop_number((*self.seed, stream), position, self.recipe.reuse) for position in positions]
-
-    def forward(self, step: int) -> Terms:
-        recipe, count, side, random = self.recipe, self.recipe.batch, self.recipe.crop, self.random(3, step)
-        wides, features = zip(*map(self.content_crop, self._numbers(4, step)), strict=True)
-        styles, descriptions = zip(*map(self.style_crop, self._numbers(5, step)), strict=True)
-        # The first content comes again, moved and noisy, under the same map: the result should move with it.
-        down, right = map(int, random.integers(_SHIFT, size=2))
-        twin = wides[0][..., down : down + side, right : right + side]
-        grain = 0.012 * random.standard_normal((side, side)) + 0.006 * random.standard_normal(twin.shape)
-        twin = twin + torch.from_numpy(grain * random.random()).float().to(self.device)
-        batch = torch.cat([*(wide[..., :side, :side] for wide in wides), *styles, twin])
-        with self._autocast():
-            latents = self.network(batch.contiguous(memory_format=torch.channels_last))
-        moved, maps = self.transferred(latents[:count], latents[count:-1], step * count)
-        flat = self._flat_grid(batch[:count], latents[count:-1], moved, maps)
-        moved = torch.cat([moved, maps[0](latents[-1:])])
-        with self._autocast():
-            results, twin = self.network.reverse(moved).split([count, 1])
-            result = self.vgg(results)
-        style = Description.cat(list(descriptions))
-        covariances = zip(result.covariances, style.covariances, strict=True)
-        mismatch = sum(rms(a - b) / (rms(b) + 0.3 * rms(b).mean()) for a, b in covariances)
-        drift = results[:1, :, down:, right:] - twin[..., : side - down, : side - right]
-        # A grid is a pattern that repeats with the latent, so it shows in the mean of each phase.
-        phases = F.avg_pool2d(F.pixel_unshuffle(results, recipe.architecture.stride), 8, ceil_mode=True)
-        phases = phases.unflatten(1, (3, -1))
-        mixings = [each.mixing.matrix() for block in self.network.levels for each in block.steps]
-        skew = [(m @ m.T - torch.eye(len(m), device=m.device)).square().sum(1).mean() for m in mixings]
+    def _probe_terms(self, batch: Batch, results: Tensor, contents: Tensor, styles: Tensor) -> Terms:
+        """Take the first few pairs through again, in the arithmetic that users run: as twins, as they are, and back."""
+        recipe, count, rounded = self.recipe, len(batch.twins), self.recipe.architecture.int8
+        photos, results, contents, styles = (each[:count] for each in (batch.photos, results, contents, styles))
+        twins, repeats, saved = self._project([batch.twins, photos, _as_saved(results)], rounded)
+        moved = transferred(
+            torch.cat([twins, repeats, saved]),
+            torch.cat([contents, contents, saved]),
+            torch.cat([styles, styles, contents]),
+            batch.diagonal[:count].repeat(3),
+        )
+        twin_results, repeat_results, returned = self._reverse(moved, rounded).chunk(3)
         return {
-            "content": recipe.content_weight * rms(result.content - torch.cat(features)).mean(),
-            "style": style_distance(result, style).mean(),
-            "covariance": recipe.covariance_weight * torch.as_tensor(mismatch).mean(),
-            "steady": recipe.steady_weight * rms(drift[..., 4:-4, 4:-4]).mean(),
-            "grid": recipe.grid_weight * rms(phases - phases.mean(2, keepdim=True)).mean(),
-            "flat": recipe.grid_weight * flat,
-            "range": recipe.range_weight * (results - results.clamp(0, 1)).abs().mean(),
-            # Nothing else fixes the latent's scale or mean, and if they drift, half precision drowns its detail.
-            "size": 0.1 * (latents.square().mean() / 2).log().square() + 0.1 * latents.mean((0, 2, 3)).square().mean(),
-            "skew": 0.1 * torch.stack(skew).mean(),
+            "steady": recipe.steady_weight * losses.steady(results, twin_results, batch.shift),
+            "rounding": recipe.rounding_weight * losses.distance(repeat_results, results),
+            "reverse": recipe.reverse_weight * losses.distance(returned, photos),
+        }
+
+    def forward(self, batch: Batch) -> Terms:
+        recipe, count, probes = self.recipe, len(batch.photos), len(batch.skies)
+        # Each sky takes the style of the pair that it was made from. The VGG never sees it.
+        sources = torch.cat([batch.photos, batch.skies])
+        with _hidden_layers(self.network) as hidden:
+            contents, styles = self._project([sources, batch.paintings])
+        targets, diagonal = (torch.cat([each, each[:probes]]) for each in (styles, batch.diagonal))
+        moved = transferred(contents, contents, targets, diagonal)
+        outputs = self._reverse(self.decorated(moved, targets, first=probes))
+        results = outputs[:count]
+        with training_precision(self.device):
+            seen = self.vgg(results)
+        mixings = [step.mixing.matrix() for block in self.network.levels for step in block.steps]
+        return {
+            "style": losses.style(seen.statistics, batch.painting_statistics),
+            "covariance": recipe.covariance_weight * losses.covariance(seen.statistics, batch.painting_statistics),
+            "content": recipe.content_weight * losses.distance(seen.content, batch.photo_features),
+            "structure": recipe.structure_weight * losses.structure(results, batch.photos),
+            "calm": recipe.calm_weight * losses.calm(outputs, sources),
+            "grid": recipe.grid_weight * losses.grid(outputs, sources, recipe.architecture.stride),
+            "range": recipe.range_weight * losses.out_of_range(outputs),
+            **self._probe_terms(batch, results, contents, styles),
+            "size": _SIZE_WEIGHT * losses.size(torch.cat([contents[:count], styles])),
+            "dead": _DEAD_WEIGHT * losses.dead(hidden),
+            "skew": _SKEW_WEIGHT * losses.skew(mixings),
         }

@@ -9,6 +9,7 @@ from ..flow.architecture import Architecture
 from ..flow.mixing import PlainMixing
 from ..flow.pfn import PFN, Step
 
+_PIXEL_MEAN, _PIXEL_DEVIATION = 0.45, 0.25
 _HAAR = torch.tensor([[1.0, 1], [1, -1]]) / 2**0.5
 _OPPONENT_COLOURS = F.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]))
 
@@ -35,6 +36,6 @@ def wavelet_network(architecture: Architecture) -> PFN:
         colours = torch.eye(3 * 4**index) if index else _OPPONENT_COLOURS
         _make_product(block.steps, torch.kron(colours, torch.kron(_HAAR, _HAAR)))
     first = network.levels[0].steps[0].actnorm
-    first.loc.fill_(-0.45)
-    first.scale.fill_(4)
+    first.loc.fill_(-_PIXEL_MEAN)
+    first.scale.fill_(1 / _PIXEL_DEVIATION)
     return network

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import time
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 
 import torch
 import torch.distributed as distributed
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 from tqdm import tqdm
 
 from ..disk import check_outputs, write_text
@@ -24,14 +23,16 @@ from ..flow.glow import Glow
 from ..flow.pfn import PFN
 from ..pictures import write_picture
 from .data import PictureSet
-from .objectives import DefaultTransfer, Likelihood, Objective, PaperTransfer
+from .objectives import DefaultTransfer, Likelihood, Objective, PaperTransfer, Terms
 from .optimisers import learning_rate, make_optimisers
 from .recipes import Recipe
+from .recording import Recording
 from .start import wavelet_network
 from .vgg import LossNetwork
 
 _MAX_GRADIENT_NORM = 5.0
-_MAX_BAD_STEPS = 20
+# Steps between looks at the loss.
+_CHECK_EVERY = 20
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,20 @@ class Trainer:
         if self.network.architecture != run.recipe.architecture:
             raise ArtFlowError(f"{run.init}: fine-tuning cannot change a model's architecture")
         self.optimisers = make_optimisers(self.network, run.recipe)
-        self.step, self.seconds, self.bad_steps = 0, 0.0, 0
+        self.learned = [weight for weight in self.network.parameters() if weight.requires_grad]
+        self.step, self.seconds = 0, 0.0
         self.log: list[dict[str, float]] = []
         if resuming:
             self._resume()
             notify(f"resuming from step {self.step}")
         else:
             with torch.no_grad():
-                self.objective(0)  # Sets actnorm from data, before DDP copies the first process's weights.
+                self.objective(self.objective.draw(0))  # Sets actnorm from data.
+            if distributed.is_initialized():
+                for tensor in self.network.state_dict().values():
+                    distributed.broadcast(tensor, 0)
+        # The two modes differ only in that training asks, at every layer, whether actnorm is set.
+        self.objective.eval()
 
     def _resume(self) -> None:
         with blaming(self.state_path, "is damaged; pass --overwrite to start again", Exception):
@@ -113,7 +120,7 @@ class Trainer:
         recipe = self.run.recipe
         training = {**asdict(recipe), "steps": self.step}
         del training["architecture"]
-        save_network(self.model_path, self.network, method=recipe.method.replace("both", "wct"), training=training)
+        save_network(self.model_path, self.network, method=recipe.saved_method, training=training)
         write_text(self.run.folder / "log.jsonl", "".join(json.dumps(row) + "\n" for row in self.log))
         write_picture(self.run.folder / "samples" / f"{self.step:07d}.jpg", self.objective.sheet())
 
@@ -127,44 +134,59 @@ class Trainer:
             return agreed.item()
         return progress
 
-    def _learn(self, objective: torch.nn.Module, progress: float) -> dict[str, float]:
-        terms = objective(self.step)
-        self.network.zero_grad()
-        torch.stack(list(terms.values())).sum().backward()
-        if not math.isfinite(torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)):
-            self.bad_steps += 1
-            if self.bad_steps > _MAX_BAD_STEPS:
-                raise ArtFlowError(f"training diverged at step {self.step}; try a lower --rate")
-            return {}
-        self.bad_steps = 0
+    def _differentiate(self, batch: Any) -> tuple[Terms, Tensor]:
+        """The loss's terms, and its gradient as one vector."""
+        terms = self.objective(batch)
+        gradients = torch.autograd.grad(torch.stack(list(terms.values())).sum(), self.learned)
+        return {name: term.detach() for name, term in terms.items()}, torch.cat([each.flatten() for each in gradients])
+
+    def _learn(self, gradient: Tensor, progress: float) -> Tensor:
+        """One step of the optimisers. A gradient that is not finite counts as 0. Returns whether it was finite."""
+        if distributed.is_initialized():
+            distributed.all_reduce(gradient)
+            gradient = gradient / distributed.get_world_size()
+        norm = gradient.norm()
+        finite = norm.isfinite()
+        clipped = torch.where(finite, gradient * (_MAX_GRADIENT_NORM / norm).clamp_max(1), 0)
+        for weight, part in zip(self.learned, clipped.split([each.numel() for each in self.learned]), strict=True):
+            weight.grad = part.view_as(weight)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = group["share"] * learning_rate(self.run.recipe, self.step, progress)
             optimiser.step()
-        return {name: term.item() for name, term in terms.items()}
+        return finite
+
+    def _mean_terms(self, names: list[str], rows: list[Tensor]) -> dict[str, float]:
+        """Over steps whose loss was a number. This waits for the device, so it is not done at every step."""
+        means = torch.stack(rows).nanmean(0).tolist()
+        if not all(map(math.isfinite, means)):
+            raise ArtFlowError(f"training diverged by step {self.step}; try a lower --rate")
+        return {name: round(mean, 4) for name, mean in zip(names, means, strict=True)}
 
     def fit(self) -> None:
-        objective: torch.nn.Module = self.objective
-        if distributed.is_initialized():
-            objective = DistributedDataParallel(objective, broadcast_buffers=False)
-        totals: Counter[str] = Counter()
-        progress = self._progress()
+        differentiate: Callable[[Any], tuple[Terms, Tensor]] = self._differentiate
+        if self.device.type == "cuda" and self.objective.recordable:
+            differentiate = Recording(differentiate, self.objective.draw(self.step))
+        rows: list[Tensor] = []
+        progress, started = self._progress(), time.monotonic() - self.seconds
         total = None if self.run.minutes else self.run.recipe.steps
         with tqdm(total=total, initial=self.step, disable=True if self.rank else None) as bar:
             while progress < 1:
-                started = time.monotonic()
-                terms = self._learn(objective, progress)
-                totals.update({**terms, "count": 1})
-                self.step, self.seconds = self.step + 1, self.seconds + time.monotonic() - started
+                terms, gradient = differentiate(self.objective.draw(self.step))
+                finite = self._learn(gradient, progress)
+                rows.append(torch.where(finite, torch.stack(list(terms.values())), math.nan))
+                self.step, self.seconds = self.step + 1, time.monotonic() - started
                 progress = self._progress()
-                bar.set_postfix(loss=sum(terms.values()), done=f"{min(progress, 1):.0%}", refresh=False)
                 bar.update()
-                if not self.rank and (self.step % self.run.save_every == 0 or progress >= 1):
-                    count = totals.pop("count")
-                    means = {name: round(value / count, 4) for name, value in totals.items()}
+                if self.step % _CHECK_EVERY == 0:
+                    loss = sum(self._mean_terms(list(terms), rows[-_CHECK_EVERY:]).values())
+                    bar.set_postfix(loss=loss, done=f"{min(progress, 1):.0%}")
+                if self.step % self.run.save_every == 0 or progress >= 1:
+                    means = self._mean_terms(list(terms), rows)
                     self.log.append({"step": self.step, "seconds": round(self.seconds), **means})
-                    totals.clear()
-                    self._save()
+                    rows.clear()
+                    if not self.rank:
+                        self._save()
 
 
 def train(run: Run, notify: Callable[[str], None]) -> None:

@@ -1,9 +1,9 @@
-"""The loss network: any VGG, up to relu4_1."""
+"""The loss network: any VGG (Simonyan and Zisserman, 2015), up to relu4_1."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,31 +16,49 @@ from ..pictures import cover
 from .data import PictureSet
 
 _STAGES = 4
+_LEAST_VARIANCE = 1e-5
+_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_MID_GREY = 0.45
+_CALIBRATION_PICTURES, _CALIBRATION_SIZE = 24, (192, 192)
+# A channel that is all but dead is raised only as far as one with this share of the usual level.
+_LEAST_LEVEL = 0.05
 
 
-@dataclass(frozen=True)
-class Description:
-    """relu4_1 itself, and the channel statistics of relu1_1 to relu4_1."""
+class Statistics(NamedTuple):
+    """Of the channels of relu1_1 to relu4_1. For each layer, means are (N, C) and covariances (N, C, C)."""
 
-    content: Tensor
     means: list[Tensor]
     covariances: list[Tensor]
 
-    @classmethod
-    def cat(cls, parts: list[Description]) -> Description:
-        return cls(
-            torch.cat([part.content for part in parts]),
-            [torch.cat(layer) for layer in zip(*(part.means for part in parts), strict=True)],
-            [torch.cat(layer) for layer in zip(*(part.covariances for part in parts), strict=True)],
-        )
-
     @property
     def deviations(self) -> list[Tensor]:
-        return [(covariance.diagonal(dim1=1, dim2=2) + 1e-5).sqrt() for covariance in self.covariances]
+        return [(covariance.diagonal(dim1=1, dim2=2) + _LEAST_VARIANCE).sqrt() for covariance in self.covariances]
 
     @property
     def grams(self) -> list[Tensor]:
         return [c + m[:, :, None] * m[:, None] for m, c in zip(self.means, self.covariances, strict=True)]
+
+    def of_pictures(self, indices: Tensor) -> Statistics:
+        return Statistics([each[indices] for each in self.means], [each[indices] for each in self.covariances])
+
+
+class Description(NamedTuple):
+    """What the VGG sees in pictures: `content` is relu4_1 itself, and `statistics` stand for the style."""
+
+    content: Tensor
+    statistics: Statistics
+
+    @classmethod
+    def cat(cls, parts: list[Description]) -> Description:
+        means = zip(*(part.statistics.means for part in parts), strict=True)
+        covariances = zip(*(part.statistics.covariances for part in parts), strict=True)
+        statistics = Statistics(list(map(torch.cat, means)), list(map(torch.cat, covariances)))
+        return cls(torch.cat([part.content for part in parts]), statistics)
+
+
+def _opens_stage(layer: nn.Conv2d) -> bool:
+    """Whether it is one of conv1_1 to conv4_1, which are the layers that widen."""
+    return layer.in_channels != layer.out_channels
 
 
 class LossNetwork(nn.Module):
@@ -55,28 +73,28 @@ class LossNetwork(nn.Module):
             (name for name, tensor in weights.items() if tensor.ndim == 4), key=lambda name: int(name.split(".")[-2])
         )
         layers = [(weights[name].float(), weights[name.replace("weight", "bias")].float()) for name in names]
+        # The authors' network starts with a 1x1 that converts colours, and pads by reflection.
         self.reflects = layers[0][0].shape[-1] == 1
         self.needs_calibration = names[0].startswith("features.")
         if self.reflects:
             matrix, shift = layers.pop(0)
             colour = matrix[:, :, 0, 0]
         elif self.needs_calibration:
-            colour = torch.diag(1 / torch.tensor([0.229, 0.224, 0.225]))
-            shift = -colour @ torch.tensor([0.485, 0.456, 0.406])
+            colour = torch.diag(1 / torch.tensor(_IMAGENET_DEVIATION))
+            shift = -colour @ torch.tensor(_IMAGENET_MEAN)
         else:
-            colour, shift = torch.eye(3), torch.full((3,), -0.45)
+            colour, shift = torch.eye(3), torch.full((3,), -_MID_GREY)
         self.register_buffer("colour", colour[:, :, None, None])
         self.register_buffer("shift", shift)
         self.layers: list[nn.Conv2d] = []
-        width, stage = 3, 0
+        width = 3
         for weight, bias in layers:
-            stage += len(weight) != width
             padding_mode = "reflect" if self.reflects else "zeros"
             layer = nn.Conv2d(width, len(weight), 3, padding=1, padding_mode=padding_mode)  # type: ignore[arg-type]
             layer.load_state_dict({"weight": weight[:, :width], "bias": bias})
             self.layers.append(layer)
             width = len(weight)
-            if stage == _STAGES:
+            if sum(map(_opens_stage, self.layers)) == _STAGES:
                 break
         else:
             raise ValueError("it ends before relu4_1")
@@ -98,41 +116,46 @@ class LossNetwork(nn.Module):
                 return cls(load_file(source))
             return cls(torch.load(source, "cpu", weights_only=True))
 
-    def _activations(self, pictures: Tensor, calibrating: bool = False) -> list[Tensor]:
-        x = F.conv2d(pictures, self.colour, self.shift).contiguous(memory_format=torch.channels_last)
-        taps: list[Tensor] = []
-        level = x.new_ones(3)
-        for layer in self.layers:
-            opens_stage = layer.in_channels != layer.out_channels
-            x = F.max_pool2d(x, 2, ceil_mode=self.reflects) if opens_stage and taps else x
-            if calibrating:
-                assert layer.bias is not None
-                layer.weight *= level[:, None, None]
-                level = layer(x).relu().mean((0, 2, 3))
-                level = level.clamp_min(0.05 * level.mean())
-                layer.weight /= level[:, None, None, None]
-                layer.bias /= level
-            x = layer(x).relu_()
-            if opens_stage:
-                taps.append(x)
-        return taps
+    def _input(self, pictures: Tensor) -> Tensor:
+        return F.conv2d(pictures, self.colour, self.shift).contiguous(memory_format=torch.channels_last)
+
+    def _through(self, layer: nn.Conv2d, x: Tensor) -> Tensor:
+        if _opens_stage(layer) and layer is not self.layers[0]:
+            x = F.max_pool2d(x, 2, ceil_mode=self.reflects)
+        return layer(x).relu_()
 
     def calibrate(self, pictures: PictureSet) -> None:
-        """Rescale torchvision's weights so that each channel's mean on a fixed sample of pictures is 1."""
-        if self.needs_calibration:
-            random = np.random.default_rng(0)
-            sample = torch.cat([cover(pictures.draw(random), (192, 192)) for _ in range(24)])
-            self._activations(sample, calibrating=True)
-            self.needs_calibration = False
+        """Rescale torchvision's weights so that each channel's mean on a sample of pictures is 1 (Gatys et al., 2016).
+
+        Each layer's outputs are divided by their level, and the next layer's inputs multiplied by it.
+        """
+        if not self.needs_calibration:
+            return
+        random = np.random.default_rng(0)
+        x = self._input(
+            torch.cat([cover(pictures.draw(random), _CALIBRATION_SIZE) for _ in range(_CALIBRATION_PICTURES)])
+        )
+        level = x.new_ones(3)
+        for layer in self.layers:
+            assert layer.bias is not None
+            layer.weight *= level[:, None, None]
+            x = self._through(layer, x)
+            level = x.mean((0, 2, 3))
+            level = level.clamp_min(_LEAST_LEVEL * level.mean())
+            layer.weight /= level[:, None, None, None]
+            layer.bias /= level
+            x /= level[:, None, None]
+        self.needs_calibration = False
 
     def forward(self, pictures: Tensor, margin: int = 1) -> Description:
         """The statistics leave out `margin` positions, where zero padding shows as an edge."""
-        taps = self._activations(pictures)
-        means, covariances = [], []
-        for tap in taps:
-            flat = F.pad(tap, (-margin,) * 4).permute(0, 2, 3, 1).flatten(1, 2)
-            mean = flat.mean(1, keepdim=True)
-            centred = flat - mean
-            means.append(mean[:, 0].float())
-            covariances.append((centred.mT @ centred).float() / (flat.shape[1] - 1))
-        return Description(taps[-1], means, covariances)
+        x, statistics = self._input(pictures), Statistics([], [])
+        for layer in self.layers:
+            x = self._through(layer, x)
+            if _opens_stage(layer):
+                flat = F.pad(x, (-margin,) * 4).permute(0, 2, 3, 1).flatten(1, 2)
+                mean = flat.mean(1, keepdim=True)
+                centred = flat - mean
+                statistics.means.append(mean[:, 0].float())
+                statistics.covariances.append((centred.mT @ centred).float() / (flat.shape[1] - 1))
+        return Description(x, statistics)

@@ -14,7 +14,7 @@ from .spectral import floored_power
 _MAX_GAIN = 100.0
 # A picture with this share of the style's contrast may have its weakest detail doubled, and no more.
 _FAINT = 0.2
-_LEAST_VARIANCE = 1e-5
+LEAST_VARIANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,16 @@ def _total_variance(moments: Moments) -> Tensor:
     return moments.covariance.detach().diagonal(dim1=1, dim2=2).sum(1)
 
 
+def most_gain(content_variance: Tensor, style_variance: Tensor) -> Tensor:
+    """How much any one direction may be amplified, from the total variances.
+
+    A faint picture is mostly noise, which full whitening would turn into texture. So the bound falls to 1 as
+    the picture's contrast falls below `_FAINT` times the style's.
+    """
+    contrast = (content_variance.clamp_min(0) / style_variance).sqrt()
+    return (1 + (contrast / _FAINT) ** 4).clamp_max(_MAX_GAIN)
+
+
 class Target:
     """A style's moments, mu_s and Sigma_s, with the square roots that serve any number of pictures.
 
@@ -66,33 +76,24 @@ class Target:
     def __init__(self, style: Moments, diagonal: bool = False) -> None:
         self.diagonal, self.mean = diagonal, style.mean
         covariance = self._covariance(style)
-        self.variance = _total_variance(style).clamp_min(_LEAST_VARIANCE)
-        self.root = floored_power(covariance, 0.5, _LEAST_VARIANCE)
-        self.inverse_root = floored_power(covariance, -0.5, _LEAST_VARIANCE)
+        self.variance = _total_variance(style).clamp_min(LEAST_VARIANCE)
+        self.root = floored_power(covariance, 0.5, LEAST_VARIANCE)
+        self.inverse_root = floored_power(covariance, -0.5, LEAST_VARIANCE)
 
     def _covariance(self, moments: Moments) -> Tensor:
         if self.diagonal:
-            return torch.diag_embed(moments.covariance.diagonal(dim1=1, dim2=2) + _LEAST_VARIANCE)
+            return torch.diag_embed(moments.covariance.diagonal(dim1=1, dim2=2) + LEAST_VARIANCE)
         return moments.covariance
-
-    def _most_gain(self, content: Moments) -> Tensor:
-        """How much any one direction may be amplified.
-
-        A faint picture is mostly noise, which full whitening would turn into texture. So the bound falls to 1 as
-        the picture's contrast falls below `_FAINT` times the style's.
-        """
-        contrast = (_total_variance(content).clamp_min(0) / self.variance).sqrt()
-        return (1 + (contrast / _FAINT) ** 4).clamp_max(_MAX_GAIN)
 
     def _bounded_covariance(self, content: Moments) -> Tensor:
         """Sigma_c, raised in each direction in which it would need more than the most gain to reach Sigma_s."""
         # Once the style is whitened, a direction with variance v needs a gain of v^(-1/2).
         relative = self.inverse_root @ self._covariance(content) @ self.inverse_root
-        raised = floored_power(relative, 1, floor=self._most_gain(content) ** -2)
+        raised = floored_power(relative, 1, floor=most_gain(_total_variance(content), self.variance) ** -2)
         return self.root @ raised @ self.root
 
     def map_from(self, content: Moments) -> AffineMap:
         """z' = Sigma_s^(1/2) Sigma_c^(-1/2) (z - mu_c) + mu_s, where `content` gives mu_c and Sigma_c."""
-        whitening = floored_power(self._bounded_covariance(content), -0.5, _LEAST_VARIANCE)
+        whitening = floored_power(self._bounded_covariance(content), -0.5, LEAST_VARIANCE)
         colouring = self.root
         return AffineMap.about(colouring @ whitening, content.mean, self.mean)
