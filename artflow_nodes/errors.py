@@ -26,6 +26,11 @@ def describe(error: BaseException) -> str:
     return lines[0] if lines else type(error).__name__
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """MPS says so only in words, and some of CUDA's allocators only by the error's class."""
+    return type(error).__name__.endswith("MemoryError") or "out of memory" in str(error)
+
+
 @contextmanager
 def blaming(subject: object, problem: str, *kinds: type[BaseException]) -> Iterator[None]:
     """Turn a library's errors of these kinds into one line that names the file."""

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from .. import __version__
 from ..controls import CONTROLS, METHODS, PRECISIONS, Control
 from ..disk import DEFAULT_MODEL, shipped_models
-from ..errors import ArtFlowError, describe
+from ..errors import ArtFlowError, describe, is_out_of_memory
 from .pipes import path_or_pipe
 
 _INTERRUPTED = 130
@@ -52,7 +52,7 @@ def run(parser: ArgumentParser, argv: list[str] | None) -> int:
     except OSError as error:
         notify(f"error: {error.filename or 'system'}: {describe(error)}")
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and "memory" not in str(error):
+        if not is_out_of_memory(error) and "memory" not in str(error):
             raise
         notify("error: out of memory")
     except KeyboardInterrupt:

@@ -18,6 +18,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..errors import is_out_of_memory
 from ..flow.pfn import PFN, Step
 from ..pictures import to_float
 from .hardware import exact_float32
@@ -143,7 +144,6 @@ class Engine(nn.Module):
                 with exact_float32(self.place):
                     return work()
             except RuntimeError as error:
-                # MPS raises no OutOfMemoryError.
-                if "out of memory" not in str(error) or self.memory_share < _LEAST_MEMORY_SHARE:
+                if not is_out_of_memory(error) or self.memory_share < _LEAST_MEMORY_SHARE:
                     raise
             self.memory_share /= _MEMORY_BACK_OFF

@@ -1,14 +1,19 @@
 """Which device and precision to use."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 
 from ..controls import PRECISIONS
 from ..errors import ArtFlowError, blaming, require_choice
+from .settings import EXACT_CPU, EXACT_CUDA
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_WITH_AUTOCAST = ("cpu", "cuda", "mps", "xpu")
+# The Turing cards that have no tensor cores. Their float16 convolutions can give NaN.
+_BROKEN_FLOAT16 = re.compile(r"GTX 16|\bT\d{3,4}\b|MX[45]50|CMP 30HX")
 
 
 def choose_device(name: str | torch.device) -> torch.device:
@@ -35,7 +40,8 @@ def half_precision(device: torch.device, for_training: bool = False) -> torch.dt
     generation = torch.cuda.get_device_capability(device)[0]
     if for_training and generation >= 8:
         return torch.bfloat16
-    return torch.float16 if generation >= 7 else torch.float32
+    works = generation >= 7 and not _BROKEN_FLOAT16.search(torch.cuda.get_device_name(device))
+    return torch.float16 if works else torch.float32
 
 
 def training_precision(device: torch.device) -> torch.autocast:
@@ -55,11 +61,8 @@ def choose_precision(name: str, device: torch.device, trained_for_int8: bool = F
 
 @contextmanager
 def exact_float32(device: torch.device) -> Iterator[None]:
-    """Without cuDNN's TF32, a caller's autocast or autotuning, which would spoil reversal or repeatability."""
-    cudnn = torch.backends.cudnn
-    with torch.autocast(device.type, enabled=False), torch.no_grad():
-        if device.type == "cuda":
-            with cudnn.flags(enabled=cudnn.enabled, benchmark=False, deterministic=True, allow_tf32=False):
-                yield
-        else:
-            yield
+    """Without TF32, a caller's autocast or autotuning, which would spoil reversal or repeatability."""
+    # Making an autocast raises on devices that have none, such as DirectML.
+    no_autocast = torch.autocast(device.type, enabled=False) if device.type in _WITH_AUTOCAST else nullcontext()
+    with no_autocast, torch.no_grad(), EXACT_CPU, EXACT_CUDA if device.type == "cuda" else nullcontext():
+        yield

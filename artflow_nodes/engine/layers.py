@@ -21,7 +21,8 @@ def convolve(
         return torch.ops.mkldnn._convolution_pointwise(
             x, weight, bias, [0, 0], [stride] * 2, [dilation] * 2, 1, activation, bounds, ""
         )
-    y = F.conv2d(x, weight, bias, stride, dilation=dilation)
+    # Before torch 2.14, MPS reads all weights as if they were contiguous.
+    y = F.conv2d(x, weight.contiguous() if x.is_mps else weight, bias, stride, dilation=dilation)
     return y if ceiling is None else y.clamp_(0, ceiling)
 
 

@@ -1,5 +1,6 @@
 """A loaded model, and the latents that it makes."""
 
+import logging
 import os
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +13,7 @@ from ..disk import DEFAULT_MODEL, shipped_models
 from ..errors import ArtFlowError, blaming
 from ..flow.checkpoint import Checkpoint, load_checkpoint
 from ..pictures import Size, checked, size_of, to_float
+from .checking import fault_of
 from .engine import Engine
 from .hardware import choose_device, choose_precision
 
@@ -35,12 +37,15 @@ def shipped_name(identity: str) -> str | None:
 class Model(nn.Module):
     """A PFN, frozen. `engine` styles; `exact` serves round trips, in float32 unless a precision was named."""
 
+    # Why it is not on the device, or in the precision, that was asked for.
+    notice: str | None = None
+
     def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str, name: str) -> None:
         super().__init__()
         self.identity, self.method, self.name = checkpoint.identity, checkpoint.method, name
         # The type for networks that run beside this one, and were not trained for int8.
         self.dtype = choose_precision(precision, device)
-        dtype = choose_precision(precision, device, checkpoint.network.architecture.int8)
+        self.coupling_dtype = dtype = choose_precision(precision, device, checkpoint.network.architecture.int8)
         if device.type == "cuda" and os.environ.get("ARTFLOW_FUSED") == "1":
             from .graphed import GraphedEngine
 
@@ -90,9 +95,27 @@ class Model(nn.Module):
 def load_pfn(model: str | Path = DEFAULT_MODEL, device: str | torch.device = "auto", precision: str = "auto") -> Model:
     """Load a shipped model by its name, or a model file. `precision` is "auto", "fp32", "fp16" or "bf16".
 
+    A GPU is first checked against the CPU on a tiny picture. If they differ, the model steps down to float32, or
+    to the CPU, and logs a warning.
+
     >>> load_pfn("rich", device="cpu").method
     'decorator'
     """
-    place = choose_device(device)
-    with blaming(model, "has a layer that cannot be inverted", torch.linalg.LinAlgError):
-        return Model(load_checkpoint(model), place, precision, Path(model).stem).to(place)
+    place, checkpoint, notice = choose_device(device), load_checkpoint(model), None
+
+    def frozen(place: torch.device, precision: str) -> Model:
+        with blaming(model, "has a layer that cannot be inverted", torch.linalg.LinAlgError):
+            return Model(checkpoint, place, precision, Path(model).stem).to(place)
+
+    pfn = frozen(place, precision)
+    if place.type == "cpu":
+        return pfn
+    if fault := fault_of(pfn.float32, checkpoint.network):
+        pfn, notice = frozen(torch.device("cpu"), "auto"), f"{place} {fault} in float32, so the CPU is used"
+    elif pfn.engine is not pfn.float32 and (fault := fault_of(pfn.engine, checkpoint.network)):
+        half = str(pfn.dtype).removeprefix("torch.")
+        pfn, notice = frozen(place, "fp32"), f"{place} {fault} in {half}, so float32 is used"
+    if notice:
+        pfn.notice = notice
+        logging.getLogger("artflow").warning(notice)
+    return pfn

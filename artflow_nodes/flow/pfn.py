@@ -23,7 +23,7 @@ def _per_position(x: Tensor, matrix: Tensor, offset: Tensor) -> Tensor:
     # Only coupling networks may run in half precision: what they round, the reverse rounds alike.
     with torch.autocast(x.device.type, enabled=False):
         x = x.contiguous(memory_format=torch.channels_last)
-        return F.conv2d(x, matrix.to(x.dtype)[:, :, None, None], offset.to(x.dtype))
+        return F.conv2d(x, matrix.to(x.dtype).contiguous()[:, :, None, None], offset.to(x.dtype))
 
 
 class Step(nn.Module):
@@ -47,7 +47,8 @@ class Step(nn.Module):
         # MPS has no float64. CUDA has, and is not made to wait while the host looks for an error.
         precise = (matrix if matrix.is_cuda else matrix.cpu()).double()
         inverse = torch.linalg.inv_ex(precise, check_errors=not matrix.is_cuda).inverse
-        return inverse.to(matrix), -self.actnorm.loc
+        # Cast, then moved: MPS cannot differentiate both in one call.
+        return inverse.to(matrix.dtype).to(matrix.device), -self.actnorm.loc
 
     def forward(self, x: Tensor, rounded: bool = False) -> tuple[Tensor, Tensor]:
         if self.training and not self.actnorm.initialised:

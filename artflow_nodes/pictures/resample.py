@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 Size = tuple[int, int]
+# CUDA cannot antialias a shrink of much over this, so a larger one goes by way of `_STAGE` times the size.
+_MOST_CUDA_SHRINK, _STAGE = 64, 8
 
 
 def size_of(picture: Tensor) -> Size:
@@ -20,6 +22,10 @@ def resize(picture: Tensor, size: Size) -> Tensor:
         return picture
     if picture.dtype == torch.uint8 and picture.device.type != "cpu":
         return resize(picture.float(), size).round_().byte()
+    if picture.is_floating_point():
+        picture = picture.float()  # A CPU cannot antialias half floats.
+    if picture.is_cuda and max(picture.shape[2] / size[0], picture.shape[3] / size[1]) > _MOST_CUDA_SHRINK:
+        picture = resize(picture, (min(picture.shape[2], _STAGE * size[0]), min(picture.shape[3], _STAGE * size[1])))
     shrinks = size[0] < picture.shape[2] or size[1] < picture.shape[3]
     return F.interpolate(picture, size, mode="bilinear", antialias=shrinks)
 

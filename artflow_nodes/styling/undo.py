@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..disk.stored import MALFORMED, Document, parse_document
+from ..engine.hardware import exact_float32
 from ..engine.model import Model, load_pfn, shipped_name
 from ..errors import ArtFlowError, blaming
 from ..pictures import Picture, checked, read_key, row_spans, size_of, to_bytes, write_picture
@@ -59,14 +60,16 @@ def make_key(pfn: Model, original: Tensor, styled: Tensor, method: str | None = 
     if len(original) != 1 or original[:, :3].shape != styled[:, :3].shape:
         raise ArtFlowError("a restore key needs one original and one result, of the same size")
     size = working_size(size_of(styled), stroke, most_pixels=styled[0, 0].numel())
-    original_moments = Moments.of(pfn.float32.project(at_working_size(original, size)))
     small = at_working_size(styled, size)
-    latent = pfn.float32.project(small)
-    inverse = method_named(method or pfn.method).undoing(Moments.of(latent), original_moments)
+    with exact_float32(pfn.float32.place):
+        original_moments = Moments.of(pfn.float32.project(at_working_size(original, size)))
+        latent = pfn.float32.project(small)
+        inverse = method_named(method or pfn.method).undoing(Moments.of(latent), original_moments)
+        prediction = predict(pfn, styled, small, latent, inverse)
     tensors = {
         "matrix": inverse.matrix,
         "offset": inverse.offset,
-        "correction": _packed_correction(original, predict(pfn, styled, small, latent, inverse)),
+        "correction": _packed_correction(original, prediction),
         "sample": _sample(original),
     }
     fields = {"model": pfn.identity, "working_size": list(size), "pixels": _pixel_checksum(styled)}
@@ -128,7 +131,8 @@ def restore(path: str | Path, pfn: Model | None = None, device: str = "auto") ->
             raise ValueError("its working size is out of range")
         small = at_working_size(styled, (height, width))
         inverse = AffineMap(key.tensors["matrix"], key.tensors["offset"])
-        prediction = predict(pfn, styled, small, pfn.float32.project(small), inverse)
+        with exact_float32(pfn.float32.place):
+            prediction = predict(pfn, styled, small, pfn.float32.project(small), inverse)
         restored = _corrected(prediction, key.tensors["correction"])
         if key.version > 1 and (_sample(restored).short() - key.tensors["sample"]).abs().max() > _MOST_ERROR:
             raise ArtFlowError(f"{path}: did not restore to the picture that its key describes; try --device cpu")

@@ -41,7 +41,9 @@ class AffineMap:
 
     def __call__(self, values: Tensor) -> Tensor:
         """Move (N, C, H, W) values."""
-        moved = (values.flatten(2).mT @ self.matrix.to(values).mT).add_(self.offset.to(values)[:, None])
+        # Cast, then moved: MPS cannot differentiate both in one call.
+        matrix, offset = (each.to(values.dtype).to(values.device) for each in (self.matrix, self.offset))
+        moved = (values.flatten(2).mT @ matrix.mT).add_(offset[:, None])
         return moved.unflatten(1, values.shape[2:]).permute(0, 3, 1, 2)
 
     def inverse(self) -> AffineMap:

@@ -35,7 +35,9 @@ def load_finisher(path: Path = SHIPPED) -> Finisher:
 @cache
 def _frozen(device: torch.device, dtype: torch.dtype) -> Finisher:
     with torch.inference_mode(False):
-        return load_finisher().requires_grad_(False).to(dtype).to(device)
+        # Before torch 2.14, MPS reads all weights as if they were contiguous.
+        layout = torch.contiguous_format if device.type == "mps" else torch.channels_last
+        return load_finisher().requires_grad_(False).to(dtype, memory_format=layout).to(device)  # type: ignore[call-overload]
 
 
 def finish(layers: Layers, detail: float, pfn: Model) -> Tensor:
