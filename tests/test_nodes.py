@@ -1,6 +1,7 @@
 import gc
 import io
 import shutil
+import sys
 import weakref
 from fractions import Fraction
 
@@ -314,6 +315,12 @@ def test_templates_and_first_release_workflows_run(host, path):
     pixels = read_clip(result.get_stream_source())[0] / 255 if isinstance(result, FileVideo) else result
     assert pixels.std() > 0.03
     assert path not in TEMPLATES or path.with_suffix(".jpg").is_file()
+
+
+def test_the_pack_loads_beside_a_pillow_that_has_no_avif(tmp_path, monkeypatch):
+    monkeypatch.delattr("PIL.AvifImagePlugin", raising=False)
+    monkeypatch.setitem(sys.modules, "PIL.AvifImagePlugin", None)
+    assert Host(tmp_path, monkeypatch)("Photo", image="photo_rocket.jpg [temp]").shape == (1, 427, 640, 3)
 
 
 def test_installing_the_pack_installs_nothing():

@@ -10,7 +10,6 @@ from typing import IO, Any
 
 import numpy as np
 from PIL import (
-    AvifImagePlugin,
     BmpImagePlugin,
     GifImagePlugin,
     Image,
@@ -33,13 +32,19 @@ class _JpegImageFile(JpegImagePlugin.JpegImageFile):
         """Pillow would refuse the file over an odd resolution tag, and make one up for a missing one."""
 
 
+def _open_avif(file: IO[bytes]) -> Image.Image:
+    from PIL import AvifImagePlugin  # Only now, as a ComfyUI may have a Pillow from before 11.3, which lacks it.
+
+    return AvifImagePlugin.AvifImageFile(file)
+
+
 # Unlike `Image.open`, these say what is wrong with a file, and never hand it to a reader that starts a program.
 _OPENERS: dict[str, Callable[[IO[bytes]], Image.Image]] = {
     "JPEG": _JpegImageFile,
     "PNG": PngImagePlugin.PngImageFile,
     "TIFF": TiffImagePlugin.TiffImageFile,
     "WEBP": WebPImagePlugin.WebPImageFile,
-    "AVIF": AvifImagePlugin.AvifImageFile,
+    "AVIF": _open_avif,
     "GIF": GifImagePlugin.GifImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,
 }
