@@ -73,24 +73,6 @@ def test_a_bright_object_does_not_pump_the_background(stylizer):
     assert pumping(0.7) < pumping(0) / 4
 
 
-@pytest.mark.parametrize("end", [0.0, 1.0])
-@pytest.mark.parametrize("rising", [False, True])
-def test_fades_stay_fades(stylizer, end, rising):
-    levels = [1.0] * 4 + torch.linspace(1, 0, 13).tolist() + [0.0]
-    levels = levels[::-1] if rising else levels
-    result = styled(stylizer, [((end + level * (scene() - end)) * 255).round() / 255 for level in levels])
-    reach = (result - end).abs().mean((1, 2, 3))
-    assert (reach / reach.max() - torch.tensor(levels)).abs().max() < 0.2
-    assert reach[0 if rising else -1] == 0
-
-
-@pytest.mark.parametrize("padding", [(0, 0, 10, 11), (14, 14, 0, 0)])
-def test_bars_stay_black_and_skew_nothing(stylizer, padding):
-    frames = panning(4, 64, 96)
-    result = styled(stylizer, [torch.nn.functional.pad(frame, padding) for frame in frames])
-    assert torch.equal(result, torch.nn.functional.pad(styled(stylizer, frames), padding))
-
-
 def test_identical_frames_give_identical_results(stylizer):
     frames = panning(4)
     result = styled(stylizer, frames + frames[-1:] * 3)

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .clips import stylize_clip
+    from .stream import Stream
 
-_MODULES = {"stylize_clip": "clips"}
-__all__ = ["stylize_clip"]
+_MODULES = {"Stream": "stream", "stylize_clip": "clips"}
+__all__ = ["Stream", "stylize_clip"]
 
 
 def __getattr__(name: str) -> Any:

@@ -119,7 +119,7 @@ class Job:
     def _styled(
         self, frames: Frames, stretch: Stretch, stylizer: Stylizer, memory: dict[str, Any]
     ) -> Iterator[tuple[Frame, Ending | None]]:
-        stream = Stream(stylizer, Memory(**memory))
+        stream = Stream(stylizer, memory=Memory(**memory))
         masks = [self._mask_frames(mask, stretch.first) for mask in self.masks]
         count = None if stretch.stop is None else stretch.stop - stretch.first
         for frame, following, ends_segment in itertools.islice(in_segments(frames), count):

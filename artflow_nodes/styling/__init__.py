@@ -1,5 +1,6 @@
 """Styling a picture: the Stylizer, styles, the canvas, edits and undo."""
 
+from .bars import Bars, find_bars, still_there
 from .canvas import Canvas, working_size
 from .edits import Blend, Direction
 from .painter import Edit, canvas_for, checked_masks, paint, repaint

@@ -52,9 +52,9 @@ class Canvas:
         self.masks = [mask.to(image.device) for mask in masks]
         self.small = resize(self.colours, size)
 
-    def scene(self, pfn: Model, number: int = 0, source: Tensor | None = None) -> Scene:
-        """A fresh one. `source` stands in for the picture at its working size."""
-        return Scene(pfn, self.small if source is None else source, self.colours, self.alpha, self.masks, number)
+    def scene(self, pfn: Model, number: int = 0) -> Scene:
+        """A fresh one."""
+        return Scene(pfn, self.small, self.colours, self.alpha, self.masks, number)
 
     def _at_own_size(self, scene: Scene) -> Bands:
         size = size_of(self.image)

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from ..engine.model import Model
 from ..errors import ArtFlowError
 from ..pictures import Size, checked, size_of, take
 from ..transfer import Scene
+from .bars import BarredCanvas, Bars, find_bars
 from .canvas import Canvas, working_size
 
 Masks = Tensor | Sequence[Tensor] | None
@@ -26,11 +28,13 @@ class Edit(ABC):
     count: how many different results it gives for one picture.
     idle: it changes nothing.
     most_pixels: the largest scene that it takes.
+    spares_bars: a picture's black bars may be left out of the scene, and stay as they are.
     """
 
     count = 1
     idle = False
     most_pixels = math.inf
+    spares_bars = False
 
     @abstractmethod
     def __call__(self, scene: Scene) -> None: ...
@@ -53,10 +57,21 @@ def _size_for(image: Tensor, edits: Sequence[Edit], controls: Controls) -> Size:
     return working_size(size_of(image), controls.stroke, min((edit.most_pixels for edit in edits), default=math.inf))
 
 
-def canvas_for(pfn: Model, image: Tensor, masks: Sequence[Tensor], edits: Sequence[Edit], controls: Controls) -> Canvas:
-    """For one picture, on the device that resizes and finishes it."""
+def canvas_for(
+    pfn: Model,
+    image: Tensor,
+    masks: Sequence[Tensor],
+    edits: Sequence[Edit],
+    controls: Controls,
+    bars: Bars | None = None,
+) -> Canvas:
+    """For one picture, on the device that resizes and finishes it. Its `bars` are looked for unless given."""
     fits = image[0, 0].numel() <= _MOST_PIXELS_MOVED * pfn.engine.memory_share
-    return Canvas(image.to(pfn.pixel_device if fits else "cpu"), _size_for(image, edits, controls), masks)
+    bars = find_bars(image) if bars is None else bars
+    image = image.to(pfn.pixel_device if fits else "cpu")
+    if any(bars) and all(edit.spares_bars or edit.idle for edit in edits):
+        return BarredCanvas(image, _size_for(bars.inside(image), edits, controls), masks, bars)
+    return Canvas(image, _size_for(image, edits, controls), masks)
 
 
 def paint(scenes: Sequence[Scene], edits: Sequence[Edit]) -> None:
@@ -96,7 +111,8 @@ def repaint(
         numbers = range(first, min(count, first + max(1, pfn.engine.strip_pixels // pixels_each)))
         canvases = [canvas_of(number) for number in numbers]
         scenes = [canvas.scene(pfn, number) for number, canvas in zip(numbers, canvases, strict=True)]
-        paint(scenes, edits)
+        for _, alike in groupby(scenes, lambda scene: scene.size):
+            paint(list(alike), edits)
         for number, canvas, scene in zip(numbers, canvases, scenes, strict=True):
             canvas.finish(scene, controls.keep_colour, out=result[number, None])
         return numbers.stop

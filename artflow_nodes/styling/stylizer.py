@@ -21,6 +21,8 @@ Image = TypeVar("Image", Tensor, Picture)
 class Transfer(Edit):
     """Fits a method to each scene and applies the fit. Each of `styles` is a batch, of which scene k takes item k."""
 
+    spares_bars = True
+
     def __init__(self, styles: Sequence[Sequence[Style]], controls: Controls, past: Past | None = None) -> None:
         assert controls.method is not None
         self.styles, self.controls, self.past = styles, controls, past

@@ -4,4 +4,4 @@ from .affine import AffineMap, Target
 from .latent import LatentStyle
 from .method import Fit, Method, Past, method_named
 from .moments import Moments
-from .scene import WORKING_AREA, Scene
+from .scene import WORKING_AREA, Scene, ramp

@@ -1,36 +1,41 @@
-"""Black bars, which are left as they are."""
+"""A shot's black bars. They start as those of its first frame, taken as a still, and do not come and go."""
+
+from dataclasses import dataclass
 
 from torch import Tensor
 
-Bars = tuple[int, int]
-_BLACK = 8
-_THINNEST = 4
+from ..bridge import Bars, find_bars, still_there
+
+# Bars that a shot did not start with must stay put for this long, to within so many pixels.
+_PROVING_SECONDS = 0.5
+_MOST_WAVER = 2
+_NONE = (0, 0, 0, 0)
 
 
-def _black_share(pixels: Tensor, dim: int) -> Tensor:
-    """Of each row (dim 2) or column (dim 3), from a sample."""
-    lines = pixels[0, :3] if dim == 2 else pixels[0, :3].mT
-    sample = lines[:, :, :: max(1, lines.shape[2] // 64)]
-    return (sample.amax(0) <= _BLACK).float().mean(1).cpu()
+def _alike(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    return all(abs(a - b) <= _MOST_WAVER for a, b in zip(one, other, strict=True))
 
 
-def _run(black: Tensor) -> int:
-    return int((black > 0.95).cumprod(0).sum())
+@dataclass
+class Letterbox:
+    """Plain values only, so that it can be saved for a resume. `seen` are other bars, shown for `seen_for` seconds."""
 
+    kept: tuple[int, ...] = _NONE
+    seen: tuple[int, ...] = _NONE
+    seen_for: float = 0.0
 
-def find_bars(pixels: Tensor, dim: int, known: Bars) -> Bars:
-    """The thickness at each end. Bars are mirrored and end in a straight edge; subtitles may lie on them."""
-    black = _black_share(pixels, dim)
-    ends = black, black.flip(0)
-    if known[0] and all(end[:count].mean() > 0.8 for end, count in zip(ends, known, strict=True)):
-        return known
-    runs = _run(ends[0]), _run(ends[1])
-    for side in sorted((0, 1), key=runs.__getitem__):
-        run = runs[side]
-        if (
-            _THINNEST <= run < 0.45 * len(black)
-            and ends[side][run : run + 3].min() < 0.7
-            and ends[1 - side][:run].mean() > 0.8
-        ):
-            return runs if abs(runs[0] - runs[1]) <= 2 else (run, run)
-    return 0, 0
+    @property
+    def bars(self) -> Bars:
+        return Bars(*self.kept)
+
+    def update(self, pixels: Tensor, unfaded: Tensor, seconds: float, at_once: bool) -> None:
+        """`unfaded` is the frame without its fade. `at_once` is for a shot's first frame or fade-in."""
+        if any(self.kept) and not still_there(self.bars, pixels):
+            self.kept = _NONE
+        found = tuple(find_bars(unfaded))
+        if _alike(found, self.seen):
+            self.seen_for += seconds
+        else:
+            self.seen, self.seen_for = found, 0.0
+        if any(found) and (at_once or (self.seen_for >= _PROVING_SECONDS and not _alike(found, self.kept))):
+            self.kept = found

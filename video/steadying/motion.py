@@ -52,9 +52,12 @@ class Motion:
         self.doubt = F.avg_pool2d(difference, 3, 1, 1).div_(_MISMATCH).square_()
         self.trust = self.doubt.square().neg_().exp_()
 
-    def carry(self, change: Tensor, last_change: Tensor, share: float) -> Tensor:
+    def carry(self, change: Tensor, last_change: Tensor, share: float, new_tones: bool) -> Tensor:
+        """`change` is used up. With `new_tones` the look is meant to change, so only the fine grain is carried."""
         lag = _pulled(last_change, self.flow, "bicubic").sub_(change)
         # Shimmer is fine-grained. A broad difference is the halo of something that has moved on.
-        broad = F.avg_pool2d(lag, _BROAD, ceil_mode=True).abs_().amax(1, keepdim=True).div_(_HALO).square_()
-        doubt = self.doubt + resize(broad, size_of(self.doubt))
+        broad = F.avg_pool2d(lag, _BROAD, ceil_mode=True)
+        if new_tones:
+            lag -= resize(broad, size_of(lag))
+        doubt = self.doubt + resize(broad.abs_().amax(1, keepdim=True).div_(_HALO).square_(), size_of(self.doubt))
         return change.addcmul_(lag, resize(doubt.square_().neg_().exp_().mul_(share), size_of(change)))
