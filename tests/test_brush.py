@@ -108,6 +108,37 @@ def test_the_photo_survives_a_one_colour_style(pfn, colour):
     assert (result.mean((0, 2, 3)) - torch.tensor(colour)).abs().max() < 0.25
 
 
+@pytest.mark.parametrize("skin", [(0.93, 0.76, 0.66), (0.72, 0.52, 0.38), (0.36, 0.24, 0.18)])
+def test_a_face_of_any_shade_keeps_its_eyes_in_a_flat_style(pfn, skin):
+    photo = torch.tensor([0.2, 0.5, 0.9]).view(1, 3, 1, 1).repeat(1, 1, 128, 160)
+    photo[..., 64:] *= 0.1
+    photo[..., 40:88, 8:56] = torch.tensor(skin).view(1, 3, 1, 1)
+    eye, cheek = (..., slice(58, 62), slice(22, 28)), (..., slice(66, 70), slice(22, 28))
+    photo[eye] *= 0.6
+    two_tones = torch.full((1, 3, 160, 160), 0.75)
+    two_tones[..., 100:] = 0.1
+    result = luma(Stylizer(pfn, two_tones, "brush")(photo))
+    assert result[cheek].mean() - result[eye].mean() > 0.08
+
+
+def test_a_pale_painting_is_deepened(pfn):
+    result = Stylizer(pfn, 1 - 0.15 * cover(read_picture(PAINTING), (160, 192)) / 255, "brush")(CAT)
+    assert luma(result).std() > 0.07
+    assert result.mean() > 0.75
+
+
+def test_the_plain_model_uses_nothing_that_was_trained(monkeypatch):
+    def refuse(*_):
+        raise AssertionError("a trained network was used")
+
+    monkeypatch.setattr(finishing, "_frozen", refuse)
+    monkeypatch.setattr("artflow_nodes.transfer.brush.paintings.find_writing", refuse, raising=False)
+    result = luma(Stylizer(load_pfn("plain"), stripes(2))(CAT))
+    assert result.diff(dim=2).abs().mean() > 1.8 * result.diff(dim=3).abs().mean()
+    with pytest.raises(AssertionError):
+        Stylizer(load_pfn("fast"), stripes(2), "brush")(CAT)
+
+
 def green_share(picture):
     return float(((picture[:, 1] - picture[:, [0, 2]].amax(1)) > 0.3).float().mean())
 

@@ -42,6 +42,17 @@ class Layers(NamedTuple):
     roughness: Tensor
 
 
+def combined(
+    layers: Layers, detail: Tensor, gate: Tensor | float = 0, gain: Tensor | float = 0, correction: Tensor | float = 0
+) -> Tensor:
+    """The formula above. `detail` is (N,). With no more than that, it is the plain rule."""
+    detail = detail.view(-1, 1, 1, 1)
+    kept = (_KEPT_ON_DETAIL * detail * layers.importance).add_(gate, alpha=_GATE_SCALE)
+    boldness = (detail * layers.roughness).add_(gain, alpha=_DRAWING_SCALE)
+    drawn = (boldness * layers.edges).add_(correction, alpha=_DRAWING_SCALE)
+    return layers.strokes.lerp(layers.guide, kept).add_(drawn)
+
+
 def _convolution(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, side, stride, padding=(side - stride) // 2)
 
@@ -89,12 +100,8 @@ class Finisher(nn.Module):
 
     def forward(self, layers: Layers, detail: Tensor) -> Tensor:
         """`detail` is (N,), from 0 to 1."""
-        dtype, strokes, guide = self.head.weight.dtype, layers.strokes, layers.guide
-        planes = [4 * strokes - 2, 4 * guide - 2, layers.tone, layers.edges]
+        dtype = self.head.weight.dtype
+        planes = [4 * layers.strokes - 2, 4 * layers.guide - 2, layers.tone, layers.edges]
         x = torch.cat([plane.to(dtype) for plane in planes], 1).contiguous(memory_format=LAST)
         prediction = self._predict(F.pad(x, (_MARGIN,) * 4, "replicate"), (4 * detail - 2).to(dtype).view(-1, 1, 1, 1))
-        gate, gain, correction = prediction.split(1, 1)
-        detail = detail.view(-1, 1, 1, 1)
-        kept = torch.addcmul(_GATE_SCALE * gate, _KEPT_ON_DETAIL * detail, layers.importance)
-        boldness = torch.addcmul(_DRAWING_SCALE * gain, detail, layers.roughness)
-        return strokes.lerp(guide, kept).add_(torch.addcmul(_DRAWING_SCALE * correction, boldness, layers.edges))
+        return combined(layers, detail, *prediction.split(1, 1))

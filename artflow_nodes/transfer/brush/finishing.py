@@ -9,7 +9,7 @@ from torch import Tensor
 from ...disk import WEIGHTS
 from ...disk.stored import Document, load_document
 from ...engine.model import Model
-from .finisher import Finisher, Layers
+from .finisher import Finisher, Layers, combined
 
 SHIPPED = WEIGHTS / "brush" / "finisher.weights"
 _MOST_BYTES = 64 << 20
@@ -41,7 +41,9 @@ def _frozen(device: torch.device, dtype: torch.dtype) -> Finisher:
 
 
 def finish(layers: Layers, detail: float, pfn: Model) -> Tensor:
-    """On the model's device and in its precision, in strips of rows."""
+    """On the model's device and in its precision, in strips of rows. A model that learned nothing gets the rule."""
+    if not pfn.is_learned:
+        return combined(layers, layers.strokes.new_full((1,), detail))
     place, (height, width) = pfn.engine.place, layers.strokes.shape[2:]
     finisher, details = _frozen(place, pfn.dtype), torch.full((1,), detail, device=place)
     rows = max(_HALO, int(_MOST_PIXELS_AT_ONCE * pfn.engine.memory_share) // width // _COARSEST * _COARSEST)

@@ -14,14 +14,12 @@ from ..scene import Scene
 from .descriptors import directions, structure_tensor
 from .palette import Palette
 from .search import GRANULE
-from .tones import match_tones, tones_of
+from .tones import LEAST_CONTRAST, match_tones, tones_of
 
 # Detail counts in full from this strength, and not at all below a quarter of it, in deviations of the whole photo.
 _FULL_DETAIL = 0.2
 # Edges fainter than this, in the same unit, are not amplified, as they may be noise.
 _NOISE = 0.1
-# A paler or flatter painting still shows the photo with this deviation of brightness.
-_LEAST_CONTRAST = 0.11
 # A fainter photo is not amplified any further.
 _FAINTEST_PHOTO = 0.04
 _FLOW_LEVELS = 4
@@ -69,8 +67,8 @@ def sketch(
         tones = past.memory[f"{name} tones"].to(tones.device).lerp(tones, past.news)
     match_tones(guide, tones, palette.tones)
     tone, deviation = _tone(photo, subject.colours)
-    if (missing := min(deviation, _LEAST_CONTRAST) - palette.contrast) > 0:
-        # Toward the middle, since a pale painting has no room to be brighter.
+    if (missing := min(deviation, LEAST_CONTRAST) - palette.contrast) > 0:
+        # A painting of one colour has no contrast to lend, nor room to be brighter if that colour is white.
         room = 2 * missing * (0.5 - float(palette.colour_target.mean.mean()))
         guide.add_(tone, alpha=missing).add_(room).clamp_(0, 1)
     return padded(guide).contiguous(memory_format=LAST), padded(tone), {f"{name} tones": tones}

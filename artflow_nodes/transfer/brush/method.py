@@ -19,6 +19,7 @@ from ..method import Fit, Memory, Method, Past, StyleLike, local_shares
 from ..novelty import novelty
 from ..scene import Scene
 from .coat import Coat, lay_coat
+from .faces import keep_faces
 from .finisher import Layers
 from .finishing import finish
 from .guide import Subject, padded, sampled
@@ -71,7 +72,9 @@ class BrushFit(Fit):
 
     def apply(self, scene: Scene) -> None:
         height, width = scene.size
-        painted = finish(self.layers(), self.detail, scene.pfn)[:, :, :height, :width]
+        painted = finish(self.layers(), self.detail, scene.pfn)
+        keep_faces(painted, padded(scene.pixels), self.detail)
+        painted = painted[:, :, :height, :width]
         if self.strength != 1:
             painted = scene.pixels.lerp(painted, self.strength)
         if self.plain:

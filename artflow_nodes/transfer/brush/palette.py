@@ -14,7 +14,7 @@ from ..moments import Moments
 from .library import Library
 from .paintings import Piece, paint_of, sheet_of
 from .search import GRANULE, pyramid
-from .tones import tones_of
+from .tones import deepened, tones_of
 
 # A smaller painting is mirrored out to this, so that even the first stage has patches to choose from.
 _LEAST_SIDE = 128
@@ -43,6 +43,7 @@ class Palette:
         height, width = (max(_LEAST_SIDE, side - side % GRANULE) for side in size_of(sheet))
         colours, paint = _mirrored(sheet, (height, width)).split([3, 1], 1)
         colours, paint = colours.contiguous(memory_format=torch.channels_last), paint.contiguous()
+        colours = deepened(colours, paint)
         latent = pfn.engine.project(colours)
         in_latent = F.avg_pool2d(paint, pfn.engine.stride, ceil_mode=True).to(latent.device)
         self.latent_target = Target(Moments.of(latent, in_latent))
