@@ -63,15 +63,15 @@ def test_sound_that_outlasts_its_part_is_kept(copy, tmp_path):
 
 
 def test_a_picture_that_is_held_while_the_sound_goes_on_is_no_join(copy, tmp_path):
-    times = [0, 40, 80, 12_000, 12_040]
-    source = write_clip(tmp_path / "a.ts", panning(5), times, ["mp2"])
+    times = [start + 40 * number for start in (0, 12_000) for number in range(6)]
+    source = write_clip(tmp_path / "a.ts", panning(12), times, ["mp2"])
     with av.open(str(source)) as stored, av.open(str(tmp_path / "b.ts"), "w") as mixed:  # In the order of time.
         streams = {each.index: mixed.add_stream_from_template(each) for each in stored.streams}
         for packet in sorted((each for each in stored.demux() if each.size), key=lambda each: each.dts):
             packet.stream = streams[packet.stream.index]
             mixed.mux(packet)
     shown = read_clip(copy(tmp_path / "b.ts"))[1]
-    assert shown[-1] - shown[0] == pytest.approx(12.04)
+    assert shown[-1] - shown[0] == pytest.approx(12.2)
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from clip_media import encode
 from fake_host import Host
 from media import difference, panning, read_clip, scene, write_clip
 from pretend_devices import pretending
@@ -18,6 +19,10 @@ from artflow_nodes.flow.checkpoint import load_checkpoint
 from artflow_nodes.pictures import resize
 from artflow_nodes.transfer import Moments, Target
 from video.clips import stylize_batch
+from video.reading import VideoFile
+from video.reading.pixels import PixelReader
+from video.writing import Encoding
+from video.writing.pixels import PixelWriter
 
 REAL = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
 PHOTO, PAINTING = scene(40, 56), scene(64, 64, seed=1) ** 2
@@ -71,6 +76,16 @@ def test_each_method_steadies_a_clip(device, on_cpu, method):
         for pfn in (load_pfn("fast"), on_cpu)
     )
     assert difference(blocks(result), blocks(expected)) < 3 < difference(blocks(result), blocks(frames))
+
+
+def test_deep_frames_with_alpha_are_read_and_written_on_the_device(device, tmp_path):
+    rgba = (torch.rand(16, 24, 4, generator=torch.Generator().manual_seed(0)) * 255).byte().numpy()
+    clip = VideoFile(encode(tmp_path / "a.mov", [rgba], "rgba", "prores_ks", "yuva444p10le"))
+    writer = PixelWriter(Encoding("prores_ks", "yuva444p10le", clip.size, {}))
+    there, here = (next(clip.frames(device=each)).pixels for each in (str(device), "cpu"))
+    assert there.device.type == torch.device(device).type
+    reader = PixelReader(clip.size, True, torch.device("cpu"))
+    assert difference(reader.read(writer.frame(there)), reader.read(writer.frame(here))) < 0.1
 
 
 def test_the_video_command_names_its_device_and_runs(device, artflow_video, style_path, tmp_path):
