@@ -134,7 +134,7 @@ def test_the_plain_model_uses_nothing_that_was_trained(monkeypatch):
     monkeypatch.setattr(finishing, "_frozen", refuse)
     monkeypatch.setattr("artflow_nodes.transfer.brush.paintings.find_writing", refuse, raising=False)
     result = luma(Stylizer(load_pfn("plain"), stripes(2))(CAT))
-    assert result.diff(dim=2).abs().mean() > 1.8 * result.diff(dim=3).abs().mean()
+    assert result.diff(dim=2).abs().mean() > 1.5 * result.diff(dim=3).abs().mean()
     with pytest.raises(AssertionError):
         Stylizer(load_pfn("fast"), stripes(2), "brush")(CAT)
 

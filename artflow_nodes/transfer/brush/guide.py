@@ -14,7 +14,7 @@ from ..scene import Scene
 from .descriptors import directions, structure_tensor
 from .palette import Palette
 from .search import GRANULE
-from .tones import LEAST_CONTRAST, match_tones, tones_of
+from .tones import LEAST_CONTRAST, match_tones, shift_to_fit, tones_of
 
 # Detail counts in full from this strength, and not at all below a quarter of it, in deviations of the whole photo.
 _FULL_DETAIL = 0.2
@@ -68,9 +68,9 @@ def sketch(
     match_tones(guide, tones, palette.tones)
     tone, deviation = _tone(photo, subject.colours)
     if (missing := min(deviation, LEAST_CONTRAST) - palette.contrast) > 0:
-        # A painting of one colour has no contrast to lend, nor room to be brighter if that colour is white.
-        room = 2 * missing * (0.5 - float(palette.colour_target.mean.mean()))
-        guide.add_(tone, alpha=missing).add_(room).clamp_(0, 1)
+        # A painting of one colour has no contrast to raise, so the photo brings its own.
+        mean = float(palette.colour_target.mean.mean())
+        guide.add_(tone, alpha=missing).add_(shift_to_fit(mean - 2 * missing, mean + 2 * missing)).clamp_(0, 1)
     return padded(guide).contiguous(memory_format=LAST), padded(tone), {f"{name} tones": tones}
 
 

@@ -34,16 +34,23 @@ def tones_of(picture: Tensor, counted: Tensor | None) -> Tensor:
     return values[torch.searchsorted(running, wanted).clamp_max(len(values) - 1)]
 
 
+def shift_to_fit(darkest: float, brightest: float) -> float:
+    """The least change of brightness that brings these within black and white."""
+    return max(0, -darkest) - max(0, brightest - 1)
+
+
 def deepened(painting: Tensor, paint: Tensor) -> Tensor:
-    """A pale or murky painting with its contrast raised, away from its ground, so that a photo shows in it."""
+    """A pale or murky painting with its contrast raised, so that a photo shows in it."""
     sample, counted = painting[:, :, ::4, ::4], paint[:, :, ::4, ::4]
     tones = tones_of(sample, counted)[1:-1].tolist()
-    ground, far, limit = (tones[-1], tones[0], 0) if statistics.fmean(tones) > 0.5 else (tones[0], tones[-1], 1)
-    room = abs(limit - ground) / (abs(far - ground) + 1e-6)
     # Strong colours of one brightness are contrast enough.
     colourfulness = float(Moments.of(sample - luma(sample), counted).covariance[0].trace().clamp_min(0).sqrt())
-    gain = min(_MOST_DEEPENED, room, LEAST_CONTRAST / max(statistics.pstdev(tones), colourfulness, 1e-6))
-    return painting if gain <= 1 else torch.add(painting, luma(painting).sub_(ground), alpha=gain - 1).clamp_(0, 1)
+    gain = min(_MOST_DEEPENED, LEAST_CONTRAST / max(statistics.pstdev(tones), colourfulness, 1e-6))
+    if gain <= 1:
+        return painting
+    mean = statistics.fmean(tones)
+    shift = shift_to_fit(mean + gain * (tones[0] - mean), mean + gain * (tones[-1] - mean))
+    return torch.add(painting, luma(painting).sub_(mean), alpha=gain - 1).add_(shift).clamp_(0, 1)
 
 
 def match_tones(guide: Tensor, own: Tensor, wanted: Tensor) -> None:
