@@ -12,6 +12,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from .errors import ArtFlowError, require_choice, require_range
+from .keyframes import tracks_in, values_at
 
 
 class Listing(NamedTuple):
@@ -27,6 +28,7 @@ METHODS = {
     "adain": Listing("AdaIN", "Gives each channel of the content the style's mean and deviation."),
     "decorator": Listing("Decorator", "Rebuilds the content from patches of the style's latent."),
     "brush": Listing("Brush", "Repaints the content with the painting's own strokes.", ("detail",)),
+    "colour": Listing("Colour", "Moves only colour and tone toward the style's, so a photo stays a photo."),
 }
 PRECISIONS = ("auto", "fp32", "fp16", "bf16")
 CODECS = ("h264", "hevc", "av1", "vp9", "prores")
@@ -86,6 +88,12 @@ class Controls:
     detail: float = _control(
         0.5, "For the brush: 0 is free and painterly, 1 is faithful to the picture.", low=0, high=1
     )
+    one_look: bool = _control(False, "Fit once for a whole batch, folder or clip, so that a thing keeps one colour.")
+    invert_mask: bool = _control(False, "Paint where the mask is black.")
+    feather: float = _control(0.0, "Soften the mask's edge over this percent of the shorter side.", low=0, high=50)
+    keyframes: str | None = _control(
+        None, "Values over time, in seconds: strength 0=0 2=1; weights 0=1,0 4=0,1", clips_only=True
+    )
 
     def __post_init__(self) -> None:
         if self.method is not None:
@@ -96,6 +104,22 @@ class Controls:
                 raise ArtFlowError("weights must be 0 or more, and not all 0")
         for control in CONTROLS.values():
             control.check(getattr(self, control.name))
+        if not isinstance(self.keyframes, str | None):
+            raise ArtFlowError(f"keyframes must be text, not a {type(self.keyframes).__name__}")
+        self._at_each_keyframe()
+
+    def _at_each_keyframe(self) -> list[Controls]:
+        """Making them checks their values."""
+        tracks = tracks_in(self.keyframes or "")
+        if self.morph and "weights" in tracks:
+            raise ArtFlowError("morph and keyframes cannot both set the weights")
+        return [self._keyed({name: each.values}) for name, track in tracks.items() for each in track]
+
+    def _keyed(self, values: dict[str, tuple[float, ...]]) -> Controls:
+        changes: dict[str, Any] = {name: each[0] if len(each) == 1 else each for name, each in values.items()}
+        if "weights" in values:
+            changes["weights"] = values["weights"]
+        return replace(self, keyframes=None, **changes)
 
     def changed(self, **changes: Any) -> Controls:
         for name in changes:
@@ -112,18 +136,26 @@ class Controls:
             raise ArtFlowError(f"there are {masks} masks for {styles} style(s); give one mask, or one for each style")
         if self.morph and (styles < 2 or masks > 1 or len(set(self.weights or ())) > 1):
             raise ArtFlowError("morph takes two or more styles, no weights, and one mask at most")
+        for controls in self._at_each_keyframe():
+            controls.check_counts(styles, masks)
 
     def shares(self, styles: int) -> list[float]:
         """The weights of so many styles, scaled to sum to 1."""
         weights = self.weights or (1.0,) * styles
         return [weight / sum(weights) for weight in weights]
 
-    def at(self, progress: float, styles: int) -> Controls:
-        """For the frame that is `progress`, from 0 to 1, of the way through a clip.
+    def at(self, progress: float, styles: int, length: float = 0.0) -> Controls:
+        """For the frame that is `progress`, from 0 to 1, of the way through a clip of `length` seconds.
 
         >>> Controls(morph=True).at(0.25, styles=3).weights
         (0.5, 0.5, 0.0)
+        >>> Controls(keyframes="strength 0=0 2=1").at(0.25, styles=1, length=4).strength
+        0.5
         """
+        if self.keyframes is not None:
+            tracks = tracks_in(self.keyframes).items()
+            keyed = self._keyed({name: values_at(track, progress, length) for name, track in tracks})
+            return keyed.at(progress, styles)
         if not self.morph:
             return self
         place = min(max(progress, 0.0), 1.0) * (styles - 1)

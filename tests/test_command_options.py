@@ -211,3 +211,8 @@ def test_a_closed_terminal_stops_a_run_cleanly_unless_under_nohup(artflow, style
     finally:
         signal.signal(signal.SIGHUP, usual)
     assert len(list(Path("in").iterdir())) == (1 if fails else 2)
+
+
+@pytest.mark.parametrize(("method", "flag"), [("wct", "--detail"), ("colour", "--stroke")])
+def test_a_control_that_the_method_does_not_read_is_mentioned(artflow, style_path, method, flag):
+    assert f"no use for {flag}" in artflow("stylize", "in/a.jpg", style_path, *FAST, "--method", method, flag, 0.7)

@@ -250,6 +250,21 @@ def test_savers_keep_to_their_folder_replace_nothing_and_show_what_they_wrote(ho
     assert {path for path in tmp_path.glob("output/**/*") if path.is_file()} == {tmp_path / each for each in shown}
 
 
+def test_a_saved_lut_is_the_librarys(host, model, pfn, tmp_path):
+    host("SaveLUT", image=image(CONTENT), style=image(STYLE), strength=0.5, name="../warm")
+    [path] = tmp_path.glob("output/artflow/luts/*warm*.cube")
+    assert path.read_text() == Stylizer(load_pfn(), STYLE, "colour", 0.5).fitted_to(CONTENT).lut()
+
+
+def test_keyframes_reach_a_batch_as_a_clip(host, model):
+    inputs = {"pfn": model, "image": image(CONTENT), "style": image(STYLE), "keyframes": "strength 0.5=0 1=1"}
+    result = host("Stylize", as_clip=True, fps=2, **inputs)
+    assert same(result[:2], CONTENT[:2])
+    assert difference(result[2:], image(CONTENT[2:])) > 10
+    with pytest.raises(ValueError, match="as_clip"):
+        host("Stylize", **inputs)
+
+
 def test_a_saved_style_loads(host, model, pfn):
     host("SaveStyle", pfn=model, image=image(STYLE))
     (name,) = host.inputs("LoadStyle")[0].options

@@ -3,8 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -164,8 +163,12 @@ def stylize_file(
 def first_frame(path: Path, options: ClipOptions) -> Tensor:
     """The frame that shows at `options.start`."""
     source = open_source(path, options)
-    with closing(source.frames(source.trim(options.start, float(1 / source.rate)).start)) as frames:
-        return next(frames).pixels
+    return next(source.sampled(source.trim(options.start, float(1 / source.rate))))
+
+
+def sampled_frames(path: Path, options: ClipOptions) -> Iterator[Tensor]:
+    source = open_source(path, options)
+    return source.sampled(source.trim(options.start, options.duration))
 
 
 def stylize_batch(
@@ -176,11 +179,14 @@ def stylize_batch(
     progress: Progress | None = None,
 ) -> Tensor:
     """(N, C, H, W) in 0..1, as the frames of a clip."""
+    if stylizer.controls.one_look and not stylizer.shared:
+        stylizer = stylizer.fitted_to(pictures)
+    length = (len(pictures) - 1) / options.fps
     stream, result = Stream(stylizer), torch.empty_like(pictures, dtype=torch.float32)
     for index, frame in enumerate(with_cuts(Batch(pictures, options.fps).frames())):
         exact = replace(frame, pixels=pictures[index, None].float())
         own_masks = [take(mask, range(index, index + 1)) for mask in masks]
-        controls = stylizer.controls.at(index / max(1, len(pictures) - 1), len(stylizer.styles))
+        controls = stylizer.controls.at(index / max(1, len(pictures) - 1), len(stylizer.styles), length)
         result[index] = stream.push(exact, controls, own_masks)[0]
         if progress:
             progress(index + 1, len(pictures), result[index, None])

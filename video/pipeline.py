@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .bridge import ArtFlowError, Stylizer, ahead, as_mask, take, threaded, to_bytes
+from .bridge import ArtFlowError, Controls, Stylizer, ahead, as_mask, take, threaded, to_bytes
 from .frames import Frame, Frames
 from .reading import Source, Trim
 from .steadying.shots import REACH, with_cuts
@@ -123,16 +123,17 @@ class Job:
         masks = [self._mask_frames(mask, stretch.first) for mask in self.masks]
         count = None if stretch.stop is None else stretch.stop - stretch.first
         for frame, following, ends_segment in itertools.islice(in_segments(frames), count):
-            controls = stylizer.controls.at(self._progress_at(frame.time), len(stylizer.styles))
+            controls = self._controls_at(frame.time, stylizer)
             pixels = stream.push(frame, controls, [next(each) for each in masks])
             if self.compare:
                 pixels = torch.cat([frame.pixels, pixels], 3)
             yield replace(frame, pixels=pixels), _ending(following, stream) if ends_segment else None
 
-    def _progress_at(self, time: Fraction) -> float:
-        """From 0 at the first frame to 1 at the last."""
+    def _controls_at(self, time: Fraction, stylizer: Stylizer) -> Controls:
+        """Progress runs from 0 at the first frame to 1 at the last."""
         last_frame_time = self.trim.end - 1 / self.source.rate
-        return float((time - self.trim.start) / max(last_frame_time - self.trim.start, self.source.tick))
+        length = max(last_frame_time - self.trim.start, self.source.tick)
+        return stylizer.controls.at(float((time - self.trim.start) / length), len(stylizer.styles), float(length))
 
     def _mask_frames(self, mask: Source | Tensor, first: int) -> Iterator[Tensor]:
         """A clip's frames pair with the input's, and a batch's with the output's. The last serves for ever."""

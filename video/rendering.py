@@ -95,6 +95,8 @@ def write_clip(
     on_cuda = stylizer is not None and stylizer.pfn.pixel_device.type == "cuda"
     encoding = choose_encoding(output, source, options, on_cuda)
     trim = source.trim(options.start, options.duration)
+    if stylizer and stylizer.controls.one_look and not stylizer.shared:
+        stylizer = stylizer.fitted_to(source.sampled(trim))
     for loss in losses(encoding, source, options):
         notify(loss)
     work = WorkFolder(output.path.parent / f".artflow-work-{short_name(output.path.name)}")

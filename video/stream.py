@@ -215,7 +215,13 @@ class Stream:
         self, pixels: Tensor, bars: Bars, controls: Controls, masks: Sequence[Tensor], news: float, new_tones: bool
     ) -> Tensor:
         memory, pfn = self.memory, self.stylizer.pfn
-        canvas = canvas_for(pfn, pixels, masks, self.stylizer.steps(controls), controls, bars)
+        steps = self.stylizer.steps(controls)
+        canvas = canvas_for(pfn, pixels, masks, steps, controls, bars)
+        if not any(step.uses_network for step in steps):  # A grade has no brushwork to carry.
+            scene = canvas.scene(pfn)
+            paint([scene], self.stylizer.steps(controls, len(masks), Past(memory.fit, news)))
+            memory.fit, memory.brushwork = scene.fit.memory if scene.fit else {}, None
+            return canvas.finish(scene, controls.keep_colour).to(pixels.device)
         small = to_float(canvas.small.contiguous())
         if memory.brushwork and (memory.brushwork[0].shape != small.shape or not controls.steadiness):
             memory.forget_painting()

@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 def clip_tools() -> "ClipTools":
     """Imported only now, so that `--help` does not wait for torch."""
     from artflow_nodes.jobs import ClipTools
-    from video.clips import first_frame, stylize_file
+    from video.clips import first_frame, sampled_frames, stylize_file
     from video.reading import files_of, is_sequence
     from video.writing import clip_suffix
 
-    return ClipTools(stylize_file, clip_suffix, is_sequence, files_of, first_frame)
+    return ClipTools(stylize_file, clip_suffix, is_sequence, files_of, first_frame, sampled_frames)
 
 
 def main(argv: list[str] | None = None) -> int:

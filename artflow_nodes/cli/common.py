@@ -98,5 +98,9 @@ def add_control(add: Callable[..., Any], control: Control) -> None:
         limits = f"From {control.low:g} to {control.high:g}; {control.default:g} by default."
         add(*flags, type=float, default=control.default, metavar="X", help=f"{control.help} {limits}")
     else:
-        parsing = {"method": {"choices": METHODS}, "weights": {"type": numbers, "metavar": "A,B"}}
-        add(*flags, help=control.help, **parsing[control.name])  # type: ignore[arg-type]
+        parsing: dict[str, dict[str, Any]] = {
+            "method": {"choices": METHODS, "type": lambda name: name.replace("color", "colour")},
+            "weights": {"type": numbers, "metavar": "A,B"},
+            "keyframes": {"metavar": "TEXT"},
+        }
+        add(*flags, help=control.help, **parsing[control.name])

@@ -7,17 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..controls import CODECS, CONTROLS, ClipOptions, Controls
 from ..disk import DEFAULT_MODEL
+from ..keyframes import seconds
 from .common import add_control, add_model
 
 if TYPE_CHECKING:
     from ..jobs import Look
 
 Settings = TypeVar("Settings")
-
-
-def seconds(text: str) -> float:
-    """Also as 1:30 or 1:02:03."""
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
 def seconds_or_timecode(text: str) -> float | str:

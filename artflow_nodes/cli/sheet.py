@@ -33,6 +33,8 @@ def run(arguments: Namespace) -> int:
         require_file(input.path)
     if options.start and not input.is_clip:
         raise ArtFlowError(f"{input.path}: is a picture, and only clips take --start")
+    if look.controls.one_look:
+        raise ArtFlowError("--one-look is for a set of pictures, and a sheet has only one")
     changes = variations(arguments.vary, look.controls) if arguments.vary else {"": look.controls}
     looks = looks_of(look, notify_skipped)
     output = arguments.output

@@ -22,6 +22,8 @@ def configure(parser: ArgumentParser, clips_only: bool = False) -> None:
         parser.add_argument("--restorable", action="store_true", help=undo)
     add_look(parser, "; several with commas, or all")
     parser.add_argument("--ray", nargs="?", const="auto", metavar="ADDRESS", help="spread the work over a Ray cluster")
+    lut = "also write the look as a LUT; implies --method colour and --one-look"
+    parser.add_argument("--lut", type=Path, metavar="FILE.cube", help=lut)
     add_writing(parser)
     add_clips(parser)
     add = parser.add_argument_group("folders").add_argument
@@ -34,4 +36,6 @@ def run(arguments: Namespace) -> int:
 
     if arguments.ray is not None:
         make_paths_absolute(arguments)
+    if arguments.lut:
+        arguments.method, arguments.one_look = arguments.method or "colour", True
     return Stylizing(arguments).run()

@@ -1,19 +1,18 @@
 """The work of `stylize`: from its arguments to a request or a plan, and from their outcomes to the terminal."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from tqdm import tqdm
 
-from ..controls import CONTROLS, ClipOptions
+from ..controls import ClipOptions
 from ..disk import (
     ANIMATION_SUFFIXES,
     VIDEO_SUFFIXES,
-    WRITABLE_PICTURES,
     check_outputs,
     locked,
     natural_order,
@@ -24,11 +23,13 @@ from ..errors import ArtFlowError
 from ..jobs import (
     ClipTools,
     Input,
+    Look,
     Outcome,
     Plan,
     Request,
     Workers,
     default_folder,
+    fitted_to,
     gallery_of,
     output_suffix,
     plan_folder,
@@ -38,16 +39,12 @@ from ..jobs import (
     single_output,
     summary_of,
 )
-from .common import flag_of, notify, printable
+from ..styling import require_cube
+from .common import notify, printable
 from .devices import name_device, name_workers
+from .idle import clip_flags, notices
 from .options import gather, look_of
 from .pipes import PIPE, Pipes
-
-_FOR_CLIPS = {
-    **{name: getattr(ClipOptions, name) for name in ("start", "duration", "codec", "fps")},
-    **{control.name: control.default for control in CONTROLS.values() if control.clips_only},
-}
-_LOSSY_PICTURES = ("JPEG", "WEBP", "AVIF")
 
 
 class Stylizing:
@@ -56,6 +53,8 @@ class Stylizing:
         self.clips: ClipTools = arguments.clip_tools()
         self.look, self.options = look_of(arguments), gather(ClipOptions, arguments)
         self.workers = Workers(arguments.device, arguments.ray)
+        # For the little that this process works out itself when workers do the painting.
+        self.own_device = "cpu" if self.workers.several else self.workers.devices[0]
 
     def run(self) -> int:
         arguments = self.arguments
@@ -101,9 +100,16 @@ class Stylizing:
         return Request(input, output, self.look, self.options, arguments.restorable)
 
     def _one(self, tell: Callable[[str], None]) -> Path:
-        request, workers = self._request(), self.workers
-        if not request.input.is_clip and (flags := self._clip_flags()):
+        request = self._request()
+        if not request.input.is_clip and (flags := clip_flags(self.arguments)):
             raise ArtFlowError(f"{request.input.path}: is styled as a picture, and only clips take {flags}")
+        with self._fitted([self.look], [request.input]) as [look]:
+            self._perform(replace(request, look=look), tell)
+        self._mention_idle_options([request])
+        return request.output
+
+    def _perform(self, request: Request, tell: Callable[[str], None]) -> None:
+        workers = self.workers
         # The device is named once the work is under way, so that bad input gets its one line and no more.
         alone = not request.input.is_clip and workers.ray is None
         announce = cache(partial(name_device, workers.devices[0]) if alone else partial(name_workers, workers))
@@ -116,8 +122,24 @@ class Stylizing:
 
             run_single(request, workers, self.clips, self.arguments.overwrite, tell, progress)
         announce()
-        self._mention_idle_quality([request])
-        return request.output
+
+    @contextmanager
+    def _fitted(self, looks: list[Look], inputs: Sequence[Input]) -> Iterator[list[Look]]:
+        """The looks under --one-look. With --lut, that is written if the block ends well."""
+        lut, overwrite = self.arguments.lut, self.arguments.overwrite
+        if lut:
+            require_cube(lut)
+            if len(looks) > 1 or self.look.masks:
+                raise ArtFlowError("--lut holds one look for the whole picture: no --mask, and no folder of styles")
+        with locked(lut) if lut else nullcontext():
+            if lut:
+                check_outputs([lut], [file for each in inputs for file in each.files], overwrite)
+            if self.look.controls.one_look:
+                looks = fitted_to(looks, inputs, self.options, self.clips, self.own_device)
+            text = looks[0].stylizer(self.own_device).lut() if lut else ""
+            yield looks
+            if lut:
+                write_text(lut, text, overwrite)
 
     def _many(self) -> int:
         arguments, source = self.arguments, self.arguments.source
@@ -135,6 +157,8 @@ class Stylizing:
             if pages:
                 check_outputs(pages, plan.files(), arguments.overwrite)
             self._check_options(plan)
+            looks = locks.enter_context(self._fitted([*plan.looks.values()], [input for input, _ in plan.places]))
+            plan.looks = dict(zip(plan.looks, looks, strict=True))
             name_workers(self.workers)
             with closing(run_folder(plan, self.workers, self.clips, arguments.overwrite)) as running:
                 outcomes = [_told(each) for each in tqdm(running, total=len(plan), unit=" files", disable=None)]
@@ -158,23 +182,14 @@ class Stylizing:
             raise ArtFlowError("--fps is for a sequence of frames; to make a clip of a folder, give -o NAME.mp4")
         first = next(plan.requests())
         if len(plan.looks) == 1:
-            first.look.stylizer("cpu" if self.workers.several else self.workers.devices[0])
-        if not any(input.is_clip for input in inputs) and (flags := self._clip_flags()):
+            first.look.stylizer(self.own_device)
+        if not any(input.is_clip for input in inputs) and (flags := clip_flags(self.arguments)):
             notify(f"there are no clips here, and only clips take {flags}")
-        self._mention_idle_quality(plan.requests())
+        self._mention_idle_options(plan.requests())
 
-    def _clip_flags(self) -> str:
-        """Those that were given."""
-        return ", ".join(flag_of(name) for name, usual in _FOR_CLIPS.items() if getattr(self.arguments, name) != usual)
-
-    def _mention_idle_quality(self, requests: Iterable[Request]) -> None:
-        def has_quality(request: Request) -> bool:
-            suffix = request.output.suffix.lower()
-            is_lossy_video = suffix in VIDEO_SUFFIXES and self.options.codec != "prores"
-            return is_lossy_video or WRITABLE_PICTURES.get(suffix) in _LOSSY_PICTURES
-
-        if self.options.quality is not None and not any(map(has_quality, requests)):
-            notify("--quality has no effect here; JPEG, WebP, AVIF, and video other than ProRes take it")
+    def _mention_idle_options(self, requests: Iterable[Request]) -> None:
+        for notice in notices(self.arguments, self.look, requests):
+            notify(notice)
 
 
 def _told(outcome: Outcome) -> Outcome:

@@ -6,13 +6,14 @@ from typing import Any
 from comfy_api.latest import ComfyExtension
 from torch import Tensor
 
-from . import folders, latent_nodes, media_nodes, style_nodes, undo_nodes
+from . import folders, latent_nodes, lut_node, media_nodes, style_nodes, undo_nodes
 from .stylize_node import stylize_node
 
 
 def extension(video_node: Any, stylize_batch: Callable[..., Tensor]) -> Any:
     """Both arguments come from `video`, which this package may not import."""
-    others = [node for module in (media_nodes, latent_nodes, style_nodes, undo_nodes) for node in module.NODES]
+    modules = media_nodes, latent_nodes, style_nodes, lut_node, undo_nodes
+    others = [node for module in modules for node in module.NODES]
 
     class ArtFlow(ComfyExtension):
         async def get_node_list(self) -> list[Any]:

@@ -18,6 +18,7 @@ from ..pictures import has_key, read_header
 
 MODELS, STYLES = "artflow", "artflow_styles"
 SAVED_STYLES, RESTORABLES = "artflow/styles", "artflow/restorable"
+SAVED_LUTS = "artflow/luts"
 EXAMPLES = Path(__file__).parents[2] / "examples"
 # What could lead out of a folder, hide a file, or is not allowed in a name on Windows.
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|\.{2,}|^\.')

@@ -42,6 +42,11 @@ def pfn(unwired: str | None = None) -> Any:
     )
 
 
+def style() -> Any:
+    tooltip = "A picture, or the output of Add Style or Load Style."
+    return io.MultiType.Input("style", [io.Image, STYLES], tooltip=tooltip)
+
+
 def file_name(default: str) -> Any:
     return io.String.Input("name", default=default, tooltip="The file's name. A number is added.", optional=True)
 
@@ -51,6 +56,8 @@ def control(name: str) -> Any:
     control = CONTROLS[name]
     if name == "method":
         return io.Combo.Input(name, ["auto", *METHODS], tooltip=control.help, optional=True)
+    if name == "keyframes":
+        return io.String.Input(name, default="", tooltip=control.help, optional=True)
     if control.low is None or control.high is None:
         return switch(name, control.help)
     if not control.or_zero:
@@ -64,7 +71,7 @@ def control_values(widgets: dict[str, Any]) -> dict[str, Any]:
     def value_of(control: Control, value: Any) -> Any:
         if control.or_zero and control.low and value:
             return max(value, control.low)
-        return None if value == "auto" else value
+        return None if value in ("auto", "") else value
 
     return {name: value_of(CONTROLS[name], value) for name, value in widgets.items()}
 
@@ -74,7 +81,7 @@ def look(subject: Any) -> list[Any]:
     return [
         pfn("Without one, the default model paints."),
         subject,
-        io.MultiType.Input("style", [io.Image, STYLES], tooltip="A picture, or the output of Add Style or Load Style."),
+        style(),
         *map(control, ("method", "strength", "stroke", "keep_colour")),
         io.Mask.Input("mask", tooltip="1 is painted and 0 is left exactly as it is. Any size.", optional=True),
     ]

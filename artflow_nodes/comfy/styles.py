@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..engine.model import Model
+from ..errors import ArtFlowError
 from ..styling import Style, Stylizer, model_named_by
 from . import masks, models
 from .host import from_host
@@ -79,6 +80,8 @@ def stylizer_for(
         sources = [choice.style(model) for choice in style]
         weights, own = [choice.weight for choice in style], [choice.mask for choice in style]
     controls["morph"] = for_clip and controls.get("morph", False) and len(sources) > 1
+    if controls.get("keyframes") and not for_clip:
+        raise ArtFlowError("keyframes need a clip; turn as_clip on, or clear them")
     if controls["morph"]:
         weights = None  # A morph has its own.
     elif weights and not any(weights):

@@ -25,6 +25,7 @@ from .shipped import DEFAULT_MODEL, WEIGHTS, resolve_model, shipped_models
 from .suffixes import (
     ANIMATION_SUFFIXES,
     CLIP_SUFFIXES,
+    LUT_SUFFIX,
     STYLE_SUFFIX,
     VIDEO_SUFFIXES,
     WRITABLE_PICTURES,

@@ -18,6 +18,7 @@ CLIP_SUFFIXES = {
     *(".wmv", ".flv", ".3gp", ".ogv", ".h264", ".264", ".hevc", ".mxf", ".dv"),
 }
 STYLE_SUFFIX = ".artstyle"
+LUT_SUFFIX = ".cube"
 
 
 def is_picture(path: Path) -> bool:

@@ -8,6 +8,7 @@ from .perform import run_single
 from .plan import Plan, files_in, looks_of, plan_folder
 from .report import report_of, summary_of
 from .request import ClipTools, Input, Outcome, Request
+from .sets import fitted_to
 from .sheet import sheet_of, variations
 from .threads import ahead, threaded
 from .workers import Workers

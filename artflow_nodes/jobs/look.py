@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from ..controls import Controls
 from ..disk import DEFAULT_MODEL, digest, pictures_at, resolve_model, stamp
 from ..engine.model import Model, load_pfn
 from ..errors import ArtFlowError
+from ..flow.checkpoint import load_checkpoint
 from ..pictures import read_mask, read_picture
-from ..styling import Blend, Direction, Edit, Stylizer
+from ..styling import Blend, Direction, Edit, SharedFit, Stylizer, study_set
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Look:
     away: Path | None = None
     direction_amount: float = 1.0
     aligned: bool = False
+    # What was found in a set of inputs, and a digest of those. See `sets.fitted_to`.
+    shared: SharedFit | None = field(default=None, compare=False)
+    set_digest: str = ""
 
     def __post_init__(self) -> None:
         if (self.toward is None) != (self.away is None):
@@ -39,7 +44,16 @@ class Look:
             raise ArtFlowError("--blend-amount needs --blend")
         if self.toward is None and (self.aligned or self.direction_amount != Look.direction_amount):
             raise ArtFlowError("--direction-amount and --aligned need --toward and --away")
+        if not self.masks and (self.controls.invert_mask or self.controls.feather):
+            raise ArtFlowError("--invert-mask and --feather need --mask")
         self.controls.check_counts(len(self.styles), len(self.masks))
+
+    @property
+    def has_edits(self) -> bool:
+        return bool(self.blend or self.toward)
+
+    def method(self) -> str:
+        return self.controls.method or load_checkpoint(self.model).method
 
     def inputs(self) -> list[Path]:
         named = [*self.styles, *self.masks, self.blend, self.toward, self.away]
@@ -52,10 +66,24 @@ class Look:
     @cached_property
     def _fingerprint(self) -> str:
         files = [digest([path]) for path in self.inputs() if path.is_file()]
-        return hashlib.sha256(json.dumps([asdict(self), files], default=lambda path: path.name).encode()).hexdigest()
+        settings = asdict(replace(self, shared=None))
+        return hashlib.sha256(json.dumps([settings, files], default=lambda path: path.name).encode()).hexdigest()
 
     def stylizer(self, device: str) -> Stylizer:
         return _stylizer(self, device, self.fingerprint())
+
+    def study(self, pictures: Iterable[Tensor], device: str) -> SharedFit:
+        return study_set(self._pfn(device), pictures, self._edits(), self.controls)
+
+    def _pfn(self, device: str) -> Model:
+        return _model(self.model, device, self.precision, stamp(resolve_model(self.model)))
+
+    def _edits(self) -> list[Edit]:
+        edits: list[Edit] = [Blend(read_picture(self.blend), self.blend_amount)] if self.blend else []
+        if self.toward and self.away:
+            toward, away = (map(read_picture, pictures_at(path)) for path in (self.toward, self.away))
+            edits.append(Direction(toward, away, self.direction_amount, self.aligned))
+        return edits
 
     def still_masks(self) -> list[Tensor]:
         return [_mask(path, stamp(path) if path.exists() else "") for path in self.masks]
@@ -74,9 +102,4 @@ def _mask(path: Path, _: str) -> Tensor:
 
 @lru_cache(2)
 def _stylizer(look: Look, device: str, _: str) -> Stylizer:
-    pfn = _model(look.model, device, look.precision, stamp(resolve_model(look.model)))
-    edits: list[Edit] = [Blend(read_picture(look.blend), look.blend_amount)] if look.blend else []
-    if look.toward and look.away:
-        toward, away = (map(read_picture, pictures_at(path)) for path in (look.toward, look.away))
-        edits.append(Direction(toward, away, look.direction_amount, look.aligned))
-    return Stylizer(pfn, look.styles, edits=edits, **asdict(look.controls))
+    return Stylizer(look._pfn(device), look.styles, edits=look._edits(), **asdict(look.controls)).sharing(look.shared)

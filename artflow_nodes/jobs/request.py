@@ -30,6 +30,7 @@ class ClipTools:
     is_sequence: Callable[[Path], bool]
     files_of: Callable[[Path], list[Path]]
     first_frame: Callable[[Path, ClipOptions], Tensor]
+    sampled_frames: Callable[[Path, ClipOptions], Iterator[Tensor]]
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,8 @@ def _choices_of(control: Control) -> dict[str, Any]:
 
 
 def _can_vary(control: Control) -> bool:
-    return not control.clips_only and (control.low is not None or bool(_choices_of(control)))
+    means_something = not control.clips_only and control.name != "one_look"  # A sheet has only the one picture.
+    return means_something and (control.low is not None or bool(_choices_of(control)))
 
 
 def _values_of(control: Control, text: str) -> dict[str, Any]:

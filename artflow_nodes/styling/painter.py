@@ -16,10 +16,13 @@ from ..pictures import Size, checked, size_of, take
 from ..transfer import Scene
 from .bars import BarredCanvas, Bars, find_bars
 from .canvas import Canvas, working_size
+from .masks import shaped
 
 Masks = Tensor | Sequence[Tensor] | None
 # Larger pictures stay on the CPU, and only strips of them visit the device.
 _MOST_PIXELS_MOVED = 36_000_000
+# A fit that has no strokes is applied to the picture's own pixels, so its scene can be small.
+_PIXELS_WITHOUT_STROKES = 256**2
 
 
 class Edit(ABC):
@@ -29,12 +32,14 @@ class Edit(ABC):
     idle: it changes nothing.
     most_pixels: the largest scene that it takes.
     spares_bars: a picture's black bars may be left out of the scene, and stay as they are.
+    uses_network: it works on the latent, and so with strokes of some size.
     """
 
     count = 1
     idle = False
     most_pixels = math.inf
     spares_bars = False
+    uses_network = True
 
     @abstractmethod
     def __call__(self, scene: Scene) -> None: ...
@@ -54,6 +59,8 @@ def checked_masks(masks: Masks) -> list[Tensor]:
 
 
 def _size_for(image: Tensor, edits: Sequence[Edit], controls: Controls) -> Size:
+    if not any(edit.uses_network for edit in edits):
+        return working_size(size_of(image), 0, _PIXELS_WITHOUT_STROKES)
     return working_size(size_of(image), controls.stroke, min((edit.most_pixels for edit in edits), default=math.inf))
 
 
@@ -66,6 +73,7 @@ def canvas_for(
     bars: Bars | None = None,
 ) -> Canvas:
     """For one picture, on the device that resizes and finishes it. Its `bars` are looked for unless given."""
+    masks = [shaped(mask, controls, size_of(image)) for mask in masks]
     fits = image[0, 0].numel() <= _MOST_PIXELS_MOVED * pfn.engine.memory_share
     bars = find_bars(image) if bars is None else bars
     image = image.to(pfn.pixel_device if fits else "cpu")
@@ -76,7 +84,7 @@ def canvas_for(
 
 def paint(scenes: Sequence[Scene], edits: Sequence[Edit]) -> None:
     """The scenes are of one size."""
-    if len(scenes) > 1:
+    if len(scenes) > 1 and any(edit.uses_network for edit in edits):
         Scene.project_together(scenes)
     for scene in scenes:
         for edit in edits:

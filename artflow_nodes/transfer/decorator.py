@@ -49,12 +49,15 @@ def swap_patches(content: Tensor, swatches: Tensor) -> Tensor:
     return (total / overlaps)[None, 1:-1, 1:-1].permute(0, 3, 1, 2)
 
 
-def decorate(moved: Tensor, target: Target, swatches: Tensor, weights: Tensor | None = None) -> Tensor:
-    """`moved` is one picture's latent after WCT to `target`."""
+def decorate(
+    moved: Tensor, target: Target, swatches: Tensor, weights: Tensor | None = None, in_set: bool = False
+) -> Tensor:
+    """`moved` is one picture's latent after WCT to `target`. `in_set`: only its whole set has those moments."""
     whiten = AffineMap.about(target.inverse_root, target.mean)
     swapped = whiten.inverse()(swap_patches(whiten(moved), whiten(swatches))).lerp(moved, _KEPT)
     # Averaging the overlaps loses contrast, which a second transfer gives back.
-    return target.map_from(Moments.of(swapped, weights))(swapped)
+    wanted = Target(Moments.of(moved, weights)) if in_set else target
+    return wanted.map_from(Moments.of(swapped, weights))(swapped)
 
 
 class Decorator(LatentMethod):
@@ -63,7 +66,7 @@ class Decorator(LatentMethod):
     ) -> Tensor:
         seen = style.in_latent(scene.pfn, controls.stroke)
         moved = seen.target.map_from(content)(scene.latent)
-        decorated = decorate(moved, seen.target, seen.swatches.to(moved), counted)
+        decorated = decorate(moved, seen.target, seen.swatches.to(moved), counted, controls.one_look)
         return moved.lerp_(decorated, novelty(scene, style, controls.stroke))
 
 

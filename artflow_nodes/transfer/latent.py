@@ -114,6 +114,8 @@ def region_moments(
     values: Tensor, counted: Sequence[Tensor | None], past: Past | None, name: str
 ) -> tuple[list[Moments], Memory]:
     """The moments of each region, steadied by the past, and what to remember of them under `name`."""
+    if past and past.shared and (shared := Moments.from_named(past.shared, name)):
+        return [shared] * len(counted), {}
     found, memory = [], {}
     for region, weights in enumerate(counted):
         moments = Moments.of(values, weights)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..controls import METHODS, Controls
 from ..engine.model import Model
-from ..errors import require_choice
+from ..errors import ArtFlowError, require_choice
 from ..pictures import Size
 from .affine import AffineMap, Target
 from .enlarging import Bands, with_own_detail
@@ -51,12 +51,14 @@ class Past:
     news: the weight, from 0 to 1, of this frame's moments against the remembered ones.
     flow: (1, 2, h, w) of any size, from each place to where it was, in (x, y) and halves of the picture's sides.
     trust: (1, 1, h, w) of any size, from 0 to 1: how far what the flow leads to may be kept.
+    shared: what `Method.pooled` found in a whole set. It takes the place of this picture's own moments.
     """
 
     memory: Memory
     news: float
     flow: Tensor | None = None
     trust: Tensor | None = None
+    shared: Memory | None = None
 
     def steadied(self, name: str, moments: Moments) -> Moments:
         """These moments, drawn toward the ones that `Moments.named(name)` put in the memory."""
@@ -92,10 +94,27 @@ class Method(ABC):
 
     # The most pixels that it works on. A larger picture is painted with these, and the fit enlarges the result.
     most_pixels: float = torch.inf
+    # Without the network there are no strokes, so nothing needs a size, or needs carrying from frame to frame.
+    uses_network = True
 
     @abstractmethod
     def fit(self, scene: Scene, styles: Sequence[StyleLike], controls: Controls, past: Past | None) -> Fit:
         """`past` is for a frame that follows another. The scene is left as it is."""
+
+    def study(self, scene: Scene) -> Memory:
+        """What `fit` measures of the whole scene, so that a set of pictures can share it."""
+        return Moments.of(scene.latent, scene.opacity(scene.latent)).named("latent")
+
+    def pooled(self, studies: Sequence[Memory]) -> Memory:
+        """The studies of a set as one, for `Past.shared`."""
+        shared: Memory = {}
+        for name in {key.rpartition(" ")[0] for key in studies[0]}:
+            shared |= Moments.pooled([*filter(None, (Moments.from_named(each, name) for each in studies))]).named(name)
+        return shared
+
+    def as_cube(self, pfn: Model, shared: Memory, styles: Sequence[StyleLike], controls: Controls) -> str:
+        """The look of a set, as the text of a .cube LUT."""
+        raise ArtFlowError(f"a LUT can hold only the colour method's look, not {controls.method}'s")
 
     def undoing(self, styled: Moments, original: Moments) -> AffineMap:
         """The map of latents that comes nearest to undoing this method, for restore keys."""

@@ -51,6 +51,13 @@ class Moments:
         return cls(*(torch.cat(column) for column in zip(*(part.tensors() for part in parts), strict=True)))
 
     @classmethod
+    def pooled(cls, parts: Sequence[Moments]) -> Moments:
+        """Of all these pictures as one, in which each counts the same. Their means' spread adds to the covariance."""
+        count, mean, covariance = cls.cat(parts).tensors()
+        apart = mean - mean.mean(0)
+        return cls(count.sum(0, True), mean.mean(0, True), covariance.mean(0, True) + apart.T @ apart / len(mean))
+
+    @classmethod
     def from_named(cls, tensors: dict[str, Tensor], name: str) -> Moments | None:
         """The moments that `named` put among these tensors, if it did."""
         if f"{name} count" not in tensors:

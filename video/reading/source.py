@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -14,6 +16,7 @@ from ..frames import Frames
 from .timecode import Timecode
 
 FOR_EVER = 0
+_MOST_SAMPLED = 8
 # An encoder starts its sound with up to this much silence, which some containers do not hide.
 LONGEST_PRIMING = Fraction(1, 10)
 
@@ -85,6 +88,14 @@ class Source(ABC):
         if end <= first:  # However short the trim, it holds a frame.
             end = min(times[skipped + 1], first + 1 / self.rate)
         return Trim(begin, end, skipped, min(bisect_left(times, end), len(times) - 1) - skipped, end, timecode)
+
+    def sampled(self, trim: Trim) -> Iterator[Tensor]:
+        """A few frames from all over the trim, to stand for it."""
+        count = max(1, min(trim.count, _MOST_SAMPLED))
+        for number in range(count):
+            time = trim.start + (trim.end - trim.start) * (2 * number + 1) / (2 * count)
+            with closing(self.frames(time)) as frames:
+                yield from (frame.pixels for frame in islice(frames, 1))
 
     def _timecode_after(self, elapsed: Fraction) -> str | None:
         return self.timecode and str(Timecode.parse(self.timecode, self.rate).after(round(elapsed * self.rate)))

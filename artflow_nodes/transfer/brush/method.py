@@ -16,6 +16,7 @@ from .. import wct
 from ..enlarging import Bands
 from ..latent import region_moments
 from ..method import Fit, Memory, Method, Past, StyleLike, local_shares
+from ..moments import Moments
 from ..novelty import novelty
 from ..scene import Scene
 from .coat import Coat, lay_coat
@@ -113,6 +114,10 @@ class Brush(Method):
             everywhere = local_shares(shares, [padded(region) for region in scene.regions(scene.source)])
             weights = _weights(coats, [everywhere[index] for index in used])
         return BrushFit(coats, weights, strength, controls.detail, new, plain, memory)
+
+    def study(self, scene: Scene) -> Memory:
+        sample = scene.pixels[:, :, ::2, ::2]
+        return super().study(scene) | Moments.of(sample, scene.opacity(sample)).named("colours")
 
 
 METHOD = Brush()
