@@ -5,13 +5,13 @@ from argparse import ArgumentParser
 
 from video.stylize import clip_tools
 
-from .cli import common, convert, doctor, evaluate, restore, sample, sheet, style, stylize, train
+from .cli import common, convert, doctor, evaluate, lettering, restore, sample, sheet, style, stylize, train
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = ArgumentParser("artflow", description="Reversible style transfer for pictures, clips and folders.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (stylize, sheet, style, restore, convert, train, evaluate, sample, doctor):
+    for module in (stylize, sheet, style, restore, convert, train, evaluate, sample, lettering, doctor):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )

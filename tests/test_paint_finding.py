@@ -8,7 +8,11 @@ import pytest
 import torch
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
-from artflow_nodes.transfer.brush.framing import inside_frame
+from artflow_nodes import Stylizer
+from artflow_nodes.__main__ import main
+from artflow_nodes.transfer.brush.framing import backdrop, inside_frame
+from artflow_nodes.transfer.brush.lettering import CELL, find_writing, load_finder
+from artflow_nodes.transfer.brush.paintings import _paint_in, pieces_of
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PAINTINGS = ["van_gogh_starry_night", "kandinsky_composition_7", "monet_water_lily_pond", "klimt_kiss", "picabia_udnie"]
@@ -134,3 +138,95 @@ def test_something_is_left_of_any_picture():
         middle.copy_(torch.from_numpy(random.random(middle.shape)))
         rows, columns = inside_frame(picture)
         assert picture[..., rows, columns].numel()
+
+
+@pytest.mark.parametrize("ground", ["white", "black"])
+def test_the_ground_around_an_oval_is_backdrop(ground):
+    oval = Image.new("L", (500, 400))
+    ImageDraw.Draw(oval).ellipse((4, 4, 495, 395), 255)
+    picture = Image.composite(example("klimt_kiss").resize(oval.size), shapes(ground), oval)
+    found, inside = backdrop(as_saved(picture))[0, 0].numpy(), np.array(oval) > 0
+    assert found[~inside].mean() > 0.999 and found[inside].mean() < 0.08
+
+
+def test_paper_and_shadow_are_not_backdrop():
+    glow = ImageOps.invert(Image.radial_gradient("L")).point(lambda tone: max(0, tone - 60)).convert("RGB")
+    for picture in (drawing(), glow, shapes("grey"), example("turner_wreck_of_transport_ship")):
+        assert not backdrop(as_saved(picture)).any()
+
+
+# Left, top, right and bottom, model-labelled.
+WRITING = [
+    ("hokusai_great_wave", (39, 34, 70, 148)),
+    ("hokusai_great_wave", (15, 87, 30, 163)),
+    ("durer_rhinoceros", (548, 35, 731, 60)),
+    ("durer_rhinoceros", (608, 11, 648, 25)),
+    ("durer_rhinoceros", (627, 65, 656, 98)),
+]
+
+
+@pytest.mark.parametrize(("name", "box"), WRITING)
+def test_real_writing_is_found(name, box):
+    left, top, right, bottom = box
+    painting = as_saved(example(name), 95)
+    assert _paint_in(painting, *inside_frame(painting))[..., top:bottom, left:right].mean() < 0.05
+
+
+def test_little_paint_is_taken_for_writing():
+    shares = [find_writing(as_saved(example(name), 95)).float().mean() for name in PAINTINGS]
+    assert np.mean(shares) < 0.05 and max(shares) < 0.1
+
+
+@pytest.mark.parametrize("name", [*PAINTINGS, "munch_scream", "turner_wreck_of_transport_ship"])
+def test_a_watermark_is_found(name):
+    painting = example(name)
+    ink = Image.new("L", painting.size)
+    ImageDraw.Draw(ink).text((330, 120), "Museum Prints 2019", 255, ImageFont.load_default(24))
+    painting.paste("white", mask=ink)
+    assert find_writing(as_saved(painting))[0, 0][np.array(ink) > 0].float().mean() > 0.9
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 200), (67, 45)])
+def test_a_flat_picture_of_any_size_has_no_writing(size):
+    found = find_writing(torch.full((1, 3, *size), 0.7, dtype=torch.float16))
+    assert found.shape == (1, 1, *size) and found.dtype == torch.bool and not found.any()
+
+
+def test_finding_writing_ignores_and_keeps_the_callers_state():
+    picture = as_saved(example("hokusai_great_wave"))
+    expected = find_writing(picture)
+    load_finder.cache_clear()
+    state = torch.get_rng_state()
+    with torch.autocast("cpu"):
+        assert torch.equal(find_writing(picture), expected)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_the_brush_is_given_neither_frame_nor_writing_nor_backdrop(pfn):
+    painting = example("monet_water_lily_pond").resize((400, 360))
+    ImageDraw.Draw(painting).text((120, 290), "C. Monet 99", "red", ImageFont.load_default(26), stroke_width=1)
+    oval = Image.new("L", painting.size)
+    ImageDraw.Draw(oval).ellipse((0, 0, 399, 359), 255)
+    plate = Image.composite(painting, Image.new("RGB", painting.size, "red"), oval)
+    for picture in (plate, ImageOps.expand(painting, 30, "red")):
+        style = Stylizer(pfn, as_saved(picture, 95), "brush").styles[0][0]
+        (piece,) = pieces_of(style, pfn, picture.width * picture.height)
+        red = (piece.original[0, 0] > 0.8) & (piece.original[0, 1] < 0.2)
+        assert red.any() and not piece.paint[0, 0][red].any()
+        assert piece.paint.mean() > 0.6
+
+
+def test_the_command_trains_a_finder_that_scores_writing_above_paint(tmp_path):
+    shapes("tan").save(tmp_path / "tan.png")
+    assert main(["lettering", str(tmp_path), "--steps", "30", "-o", str(tmp_path / "finder.weights")]) == 0
+    finder = load_finder(tmp_path / "finder.weights")
+    page = shapes("tan").crop((0, 0, 256, 256))
+    ImageDraw.Draw(page).text((40, 40), "Vincent 1889", "black", ImageFont.load_default(24))
+    scores = finder(as_saved(page))[0, 0]
+    assert scores[56 // CELL, 48 // CELL : 160 // CELL].mean() > scores[160 // CELL :].mean() + 1
+
+
+def test_the_command_names_a_bad_font(tmp_path, capsys):
+    (tmp_path / "bad.ttf").write_text("not a font")
+    assert main(["lettering", str(EXAMPLES), "--fonts", str(tmp_path), "-o", str(tmp_path / "finder.weights")])
+    assert "bad.ttf: is not a font" in capsys.readouterr().err

@@ -8,6 +8,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -54,6 +56,8 @@ _TINT = 0.2
 # A drawing leaves more than this share of its paper bare.
 _BARE_SHARE = 0.3
 _NEARLY_ALL = 0.94
+# A ground that takes up more than this is part of the work. The corners around a circle take 0.21.
+_MOST_BACKDROP = 0.35
 
 
 @dataclass(frozen=True)
@@ -231,3 +235,29 @@ def inside_frame(painting: Tensor) -> tuple[slice, slice]:
     top, bottom, left, right = (depth / _SIDE for depth in _frame_depths(thumbnail))
     rows = slice(round(top * height), round((1 - bottom) * height))
     return rows, slice(round(left * width), round((1 - right) * width))
+
+
+def backdrop(painting: Tensor) -> Tensor:
+    """(1, 1, H, W), true over the plain ground around a round, oval or shaped work, and just past its outline."""
+    nothing = torch.zeros_like(painting[:, :1], dtype=torch.bool)
+    if min(size_of(painting)) < _SMALLEST_PICTURE:
+        return nothing
+    thumbnail = resize(painting.detach().float(), (_SIDE, _SIDE)).cpu()
+    corners = thumbnail[..., :: _SIDE - 1, :: _SIDE - 1]
+    colour = corners.mean((2, 3), keepdim=True)
+    if (corners - colour).abs().max() > _PLAIN:
+        return nothing
+    difference = (thumbnail - colour).abs().amax(1, keepdim=True)
+    # The ground is what a straight walk from any side reaches before it meets another colour.
+    ground = torch.zeros_like(difference)
+    for axis in (2, 3):
+        passed = (difference > 2 * _PLAIN).cumsum(axis)
+        ground += (passed == 0) | ((passed == passed.amax(axis, keepdim=True)) & (difference <= 2 * _PLAIN))
+    grown = F.max_pool2d(ground, 2 * _MARGIN + 1, 1, _MARGIN) > 0
+    outline = difference[grown & (ground == 0)]
+    # A dark portrait fades into its corners, where a work on a backdrop ends at once.
+    if (ground > 0).float().mean() > _MOST_BACKDROP or outline.median() < 2 * _EVEN:
+        return nothing
+    # Where the work touches a side, the ground thins to a sliver that the thumbnail does not show.
+    grown = F.pad(grown[..., 1:-1, 1:-1], (1, 1, 1, 1), value=True)
+    return F.interpolate(grown.float(), size_of(painting), mode="nearest-exact").bool().to(painting.device)

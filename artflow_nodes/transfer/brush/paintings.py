@@ -12,7 +12,8 @@ from ...pictures import Size, resize, resize_sharply, size_of, to_float
 from ..latent import evenly
 from ..method import StyleLike
 from ..scene import WORKING_AREA, Scene
-from .framing import inside_frame
+from .framing import backdrop, inside_frame
+from .lettering import find_writing
 
 _LEAST_AREA, _MOST_AREA = 160**2, 4 * WORKING_AREA
 # Areas go in steps, so that photos of about one size share a palette. Within one step a painting is not resampled.
@@ -51,12 +52,23 @@ def _scaled(span: slice, have: int, want: int) -> slice:
     return slice(first, max(first + 1, round(stop * want / have)))
 
 
+def _paint_in(painting: Tensor, rows: slice, columns: slice) -> Tensor:
+    """(1, 1, H, W): 0 over the writing and the backdrop within these rows and columns, and otherwise 1."""
+    paint, inside = torch.ones_like(painting[:, :1]), painting[:, :, rows, columns]
+    paint[:, :, rows, columns] = ~(find_writing(inside) | backdrop(inside))
+    if inside.shape != painting.shape:
+        # Writing that the crop grazes is only recognised whole.
+        paint *= ~find_writing(painting)
+    return paint
+
+
 def _piece(scene: Scene, area: int, stroke: float | None, share: float) -> Piece:
     """`share` of the painting's rows, inside its frame."""
     original = scene.full if scene.is_untouched else scene.pixels.clamp(0, 1)
     seen = scene.pixels.clamp(0, 1).cpu()
     size = _used_size(size_of(scene.full), area, stroke)
     rows, columns = inside_frame(seen)
+    paint = _paint_in(seen, rows, columns)
     top, bottom, _ = rows.indices(scene.size[0])
     spare = max(0, bottom - top - max(_LEAST_BAND, round(share * (bottom - top)))) // 2
     rows = slice(top + spare, bottom - spare)
@@ -65,12 +77,11 @@ def _piece(scene: Scene, area: int, stroke: float | None, share: float) -> Piece
         height, width = size_of(picture)
         return picture[:, :, _scaled(rows, scene.size[0], height), _scaled(columns, scene.size[1], width)]
 
-    paint, opacity = torch.ones_like(seen[:, :1]), scene.opacity(seen)
-    if opacity is not None:
-        paint = paint * opacity / opacity.max()
-    paint = cut(resize(paint, size))
+    opacity = scene.opacity(seen)
+    visible = torch.ones_like(paint) if opacity is None else opacity / opacity.max()
+    paint, visible = cut(resize(paint * visible, size)), cut(resize(visible, size))
     # A style that is all writing, as calligraphy is, was chosen for it.
-    return Piece(cut(original), paint if paint.mean() > 0.5 or opacity is not None else torch.ones_like(paint))
+    return Piece(cut(original), paint if paint.mean() > visible.mean() / 2 else visible)
 
 
 def pieces_of(style: StyleLike, pfn: Model, area: int) -> list[Piece]:
