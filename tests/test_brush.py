@@ -11,9 +11,7 @@ from artflow_nodes.pictures import box_blur, cover, luma, resize
 from artflow_nodes.styling import Canvas
 from artflow_nodes.training.evaluation import ssim
 from artflow_nodes.transfer import Past, method_named
-from artflow_nodes.transfer.brush import finishing
 from artflow_nodes.transfer.brush.field import PATCH, corners, doubled, render
-from artflow_nodes.transfer.brush.finisher import Layers
 from artflow_nodes.transfer.brush.library import Library
 from video.clips import stylize_batch
 
@@ -131,7 +129,6 @@ def test_the_plain_model_uses_nothing_that_was_trained(monkeypatch):
     def refuse(*_):
         raise AssertionError("a trained network was used")
 
-    monkeypatch.setattr(finishing, "_frozen", refuse)
     monkeypatch.setattr("artflow_nodes.transfer.brush.paintings.find_writing", refuse, raising=False)
     result = luma(Stylizer(load_pfn("plain"), stripes(2))(CAT))
     assert result.diff(dim=2).abs().mean() > 1.5 * result.diff(dim=3).abs().mean()
@@ -172,16 +169,6 @@ def test_strength_fades_the_strokes_in(brush):
 def test_an_old_style_file_says_what_to_do():
     with pytest.raises(ArtFlowError, match="make it again"):
         Stylizer(load_pfn("rich"), ROOT / "tests" / "released" / "style_v1_rich.artstyle", "brush")(CAT)
-
-
-def test_strips_of_the_finisher_join_unseen(pfn, monkeypatch):
-    picture = scene(400, 32)
-    layers = Layers(
-        picture, scene(400, 32, seed=1), 4 * luma(picture) - 2, fine(picture) * 10, luma(picture), luma(picture) / 10
-    )
-    whole = finishing.finish(layers, 0.5, pfn)
-    monkeypatch.setattr(finishing, "_MOST_PIXELS_AT_ONCE", 1)
-    assert (finishing.finish(layers, 0.5, pfn) - whole).abs().max() < 1e-4
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from ..errors import ArtFlowError, blaming
 from .files import replacing, require_file, whole_file
 
 # The newest format of each kind. A change to one kind leaves the others readable by older releases.
-VERSIONS = {"pfn": 2, "glow": 1, "style": 2, "key": 2, "finisher": 1, "lettering": 1}
+VERSIONS = {"pfn": 2, "glow": 1, "style": 2, "key": 2, "lettering": 1}
 # What reading a header or tensors that are not as they should be can raise.
 MALFORMED = (SafetensorError, OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError)
 _NOUNS = {
@@ -24,7 +24,6 @@ _NOUNS = {
     "glow": "a Glow model",
     "style": "a style file",
     "key": "a restore key",
-    "finisher": "a finisher",
     "lettering": "a writing finder",
 }
 

@@ -46,8 +46,6 @@ class Model(nn.Module):
         # Couplings start at zero. If none has moved, nothing that was trained on pictures is used with this model.
         steps = (step for block in checkpoint.network.levels for step in block.steps)
         self.is_learned = any(step.coupling.conv3.weight.any() for step in steps)
-        # The type for networks that run beside this one, and were not trained for int8.
-        self.dtype = choose_precision(precision, device)
         self.coupling_dtype = dtype = choose_precision(precision, device, checkpoint.network.architecture.int8)
         if device.type == "cuda" and os.environ.get("ARTFLOW_FUSED") == "1":
             from .graphed import GraphedEngine

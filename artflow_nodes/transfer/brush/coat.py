@@ -11,7 +11,7 @@ from ..method import Memory, Past
 from ..scene import Scene
 from .carrying import Carried
 from .field import corners, render
-from .finisher import Layers
+from .finishing import Layers
 from .guide import Subject, edges_of, local_contrast, padded, sketch, stroke_directions
 from .palette import Palette
 from .search import STAGES, find_fields, stage_sizes
@@ -61,5 +61,6 @@ def lay_coat(scene: Scene, palette: Palette, subject: Subject, past: Past | None
     else:
         strokes = render(library.numbers(places), library.sheet, step)
     memory |= {f"{name} field {index}": field for index, field in enumerate(fields)}
-    importance, roughness = (resize(plane, size_of(guide)) for plane in (importance, edges_of(luma(strokes))[1]))
-    return Coat(palette, Layers(strokes, guide, tone, edges, importance, roughness), offsets, memory)
+    return Coat(
+        palette, Layers(strokes, guide, edges, importance, roughness=edges_of(luma(strokes))[1]), offsets, memory
+    )

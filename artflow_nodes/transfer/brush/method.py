@@ -1,17 +1,18 @@
 """The brush: a guide from WCT, a search for the painting's patches that follow it, and a finishing pass.
 
-photo -> guide.sketch -> search.find_fields -> strokes -> Finisher -> result -> prints.enlarged
+photo -> guide.sketch -> search.find_fields -> strokes -> finishing, faces -> result -> prints.enlarged
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ...controls import Controls
 from ...errors import ArtFlowError
-from ...pictures import Size
+from ...pictures import Size, resize, size_of
 from .. import wct
 from ..enlarging import Bands
 from ..latent import region_moments
@@ -21,8 +22,7 @@ from ..novelty import novelty
 from ..scene import Scene
 from .coat import Coat, lay_coat
 from .faces import keep_faces
-from .finisher import Layers
-from .finishing import finish
+from .finishing import Layers, finish
 from .guide import Subject, padded, sampled
 from .paintings import painting_area, pieces_of
 from .palette import Palette
@@ -43,12 +43,18 @@ def _palette(style: StyleLike, scene: Scene, stroke: float) -> Palette:
 
 
 def _weights(coats: Sequence[Coat], shares: Sequence[Tensor | float]) -> list[Tensor]:
-    """Of each coat at each pixel. The bolder stroke lies on top, as an even mix would be a double exposure."""
+    """Of each coat, at a quarter of the size. The bolder stroke lies on top, as an even mix would be a double exposure."""
     boldness = [coat.layers.roughness.square() + _LEAST_BOLDNESS for coat in coats]
     claims = torch.stack(
         [(share + _LEAST_CLAIM) * each / each.mean() for each, share in zip(boldness, shares, strict=True)]
     )
     return list(claims / claims.sum(0))
+
+
+def _mixed(planes: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
+    return torch.stack(
+        [plane * resize(weight, size_of(plane)) for plane, weight in zip(planes, weights, strict=True)]
+    ).sum(0)
 
 
 @dataclass
@@ -62,18 +68,18 @@ class BrushFit(Fit):
     novelty: float
     plain: Fit | None
     memory: Memory
-    # The field is carried from frame to frame, which leaves only the finisher to steady.
+    # The field is carried from frame to frame, which leaves only the guide to steady.
     shimmer = 0.2
 
     def layers(self) -> Layers:
         if self.weights is None:
             return self.coats[0].layers
         by_kind = zip(*(coat.layers for coat in self.coats), strict=True)
-        return Layers(*(sum(map(torch.mul, kind, self.weights), torch.tensor(0.0)) for kind in by_kind))
+        return Layers(*(_mixed(kind, self.weights) for kind in by_kind))
 
     def apply(self, scene: Scene) -> None:
         height, width = scene.size
-        painted = finish(self.layers(), self.detail, scene.pfn)
+        painted = finish(self.layers(), self.detail)
         keep_faces(painted, padded(scene.pixels), self.detail)
         painted = painted[:, :, :height, :width]
         if self.strength != 1:
@@ -111,7 +117,9 @@ class Brush(Method):
             memory.update(coats[-1].memory)
         weights = None
         if len(coats) > 1:
-            everywhere = local_shares(shares, [padded(region) for region in scene.regions(scene.source)])
+            everywhere = local_shares(
+                shares, [F.avg_pool2d(padded(region), 4) for region in scene.regions(scene.source)]
+            )
             weights = _weights(coats, [everywhere[index] for index in used])
         return BrushFit(coats, weights, strength, controls.detail, new, plain, memory)
 

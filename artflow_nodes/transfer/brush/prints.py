@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...pictures import Enlargement, Size, local_slope, luma, resize, to_float
+from ...pictures import Enlargement, Size, local_slope, luma, resize, size_of, to_float
 from ..enlarging import Bands
 from ..scene import Scene
 from .coat import Coat
@@ -25,7 +25,7 @@ _EDGE_VARIANCE = 0.03**2
 _MOST_SLOPE = 1.5
 # Strokes with less variance than this count as present.
 _STROKE_VARIANCE = 0.01**2
-# Where the finisher drew the photo's features, this much grain stays, so that they too are paint.
+# Where finishing drew the photo's features, this much grain stays, so that they too are paint.
 _LEAST_PRESENCE = 0.5
 # Past this the grain stays the same size, which bounds its memory.
 _MOST_ZOOM = 12.0
@@ -75,7 +75,11 @@ def enlarged(
         strokes = luma(coat.layers.strokes[:, :, :height, :width])
         presence = 1 + local_slope(strokes, brightness - strokes, _STROKE_VARIANCE)
         presence = resize(presence.clamp_(_LEAST_PRESENCE, 1).mul_(strength), scene.size)
-        planes.append(presence if weights is None else presence * weights[index][:, :, :height, :width])
+        planes.append(
+            presence
+            if weights is None
+            else presence * resize(weights[index], size_of(coat.layers.strokes))[:, :, :height, :width]
+        )
     coefficients = Enlargement(torch.cat(planes, 1), size)
     grains = [_Grain(coat, math.sqrt(size[0] * size[1] / (height * width)), size) for coat in coats]
 
