@@ -129,7 +129,7 @@ def test_the_plain_model_uses_nothing_that_was_trained(monkeypatch):
     def refuse(*_):
         raise AssertionError("a trained network was used")
 
-    monkeypatch.setattr("artflow_nodes.transfer.brush.paintings.find_writing", refuse, raising=False)
+    monkeypatch.setattr("artflow_nodes.transfer.brush.paintings.find_writing", refuse)
     result = luma(Stylizer(load_pfn("plain"), stripes(2))(CAT))
     assert result.diff(dim=2).abs().mean() > 1.5 * result.diff(dim=3).abs().mean()
     with pytest.raises(AssertionError):

@@ -6,6 +6,7 @@ from .formats import Header
 from .formats.png import has_key
 from .formats.signatures import Unsupported
 from .hdr import HLG, PQ, WIDE_PRIMARIES, in_bt709, tone_mapped
+from .kinds import AnyPicture, like, mask_of, pixels_of
 from .labelled import Cell, SheetLayout, labelled_sheet
 from .picture import Picture
 from .reading import is_animated, load_pages, load_picture, open_picture, read_header, read_key, read_mask, read_picture

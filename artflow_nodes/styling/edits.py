@@ -9,11 +9,12 @@ from torch import Tensor
 from ..controls import MAX_DIRECTION
 from ..engine.model import Model
 from ..errors import ArtFlowError, require_range
-from ..pictures import Size, checked, cover, resize, row_spans, size_of, to_bytes, to_float
+from ..pictures import AnyPicture, Size, cover, pixels_of, resize, row_spans, size_of, to_bytes, to_float
 from ..transfer import Moments, Scene
 from .canvas import Canvas, working_size
 from .painter import Edit
 
+Examples = AnyPicture | Iterable[AnyPicture]
 _EXAMPLE_SIZE = (256, 256)
 
 
@@ -39,11 +40,11 @@ class Blend(Edit):
     True
     """
 
-    def __init__(self, picture: Tensor, amount: float = 0.5, edits: Sequence[Edit] = ()) -> None:
+    def __init__(self, picture: AnyPicture, amount: float = 0.5, edits: Sequence[Edit] = ()) -> None:
         """`edits` change the other picture first."""
         require_range("the blend amount", amount, 0, 1)
-        self.picture, self.amount, self.edits = checked(picture), amount, edits
-        self.count, self.idle = max([len(picture), *(edit.count for edit in edits)]), amount == 0
+        self.picture, self.amount, self.edits = pixels_of(picture), amount, edits
+        self.count, self.idle = max([len(self.picture), *(edit.count for edit in edits)]), amount == 0
         self._other = lru_cache(1)(self._prepare)
 
     def _prepare(self, pfn: Model, full_size: Size, size: Size, number: int) -> Scene:
@@ -79,9 +80,7 @@ class Direction(Edit):
     True
     """
 
-    def __init__(
-        self, toward: Iterable[Tensor], away: Iterable[Tensor], amount: float = 1.0, aligned: bool = False
-    ) -> None:
+    def __init__(self, toward: Examples, away: Examples, amount: float = 1.0, aligned: bool = False) -> None:
         require_range("the direction amount", amount, -MAX_DIRECTION, MAX_DIRECTION)
         self.sets = [_examples(each, aligned) for each in (toward, away)]
         if not all(self.sets):
@@ -103,9 +102,11 @@ class Direction(Edit):
         scene.edit_latent().add_(vector, alpha=self.amount)
 
 
-def _examples(batches: Iterable[Tensor], aligned: bool) -> list[Tensor]:
+def _examples(batches: Examples, aligned: bool) -> list[Tensor]:
     """One by one, and no larger than they will be needed."""
     pictures = (
-        one for batch in ([batches] if isinstance(batches, Tensor) else batches) for one in checked(batch).split(1)
+        one
+        for batch in ([batches] if isinstance(batches, AnyPicture) else batches)
+        for one in pixels_of(batch).split(1)
     )
     return [resize(one, working_size(size_of(one), 1)) if aligned else cover(one, _EXAMPLE_SIZE) for one in pictures]

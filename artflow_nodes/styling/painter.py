@@ -12,13 +12,13 @@ from torch import Tensor
 from ..controls import Controls
 from ..engine.model import Model
 from ..errors import ArtFlowError
-from ..pictures import Size, checked, size_of, take
+from ..pictures import AnyPicture, Size, checked, mask_of, size_of, take
 from ..transfer import Scene
 from .bars import BarredCanvas, Bars, find_bars
 from .canvas import Canvas, working_size
 from .masks import shaped
 
-Masks = Tensor | Sequence[Tensor] | None
+Masks = AnyPicture | Sequence[AnyPicture] | None
 # Larger pictures stay on the CPU, and only strips of them visit the device.
 _MOST_PIXELS_MOVED = 36_000_000
 # A fit that has no strokes is applied to the picture's own pixels, so its scene can be small.
@@ -48,9 +48,8 @@ class Edit(ABC):
 def checked_masks(masks: Masks) -> list[Tensor]:
     """Each as (N, 1, H, W)."""
     results = []
-    for mask in [] if masks is None else [masks] if isinstance(masks, Tensor) else masks:
-        if not isinstance(mask, Tensor):
-            raise ArtFlowError(f"a mask must be a tensor, not {type(mask).__name__}")
+    for mask in [] if masks is None else [masks] if not isinstance(masks, list | tuple) else masks:
+        mask = mask_of(mask)
         if not 2 <= mask.ndim <= 4 or not mask.numel() or (mask.ndim == 4 and mask.shape[1] != 1):
             raise ArtFlowError(f"a mask must be (H, W), (N, H, W) or (N, 1, H, W), not {tuple(mask.shape)}")
         mask = mask.detach().reshape(-1, 1, *mask.shape[-2:])

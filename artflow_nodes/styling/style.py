@@ -12,7 +12,7 @@ from torch import Tensor
 from ..disk import STYLE_SUFFIX
 from ..engine.model import Model
 from ..errors import ArtFlowError
-from ..pictures import checked, read_picture, resize, size_of
+from ..pictures import AnyPicture, pixels_of, read_picture, resize, size_of
 from ..transfer import LatentStyle, Scene
 from ..transfer.latent import evenly
 from .canvas import Canvas, working_size
@@ -58,14 +58,14 @@ class Style:
 
     @classmethod
     def of_each(
-        cls, pfn: Model, pictures: Tensor, stroke: float | None = None, edits: Sequence[Edit] = ()
+        cls, pfn: Model, pictures: AnyPicture, stroke: float | None = None, edits: Sequence[Edit] = ()
     ) -> list[Style]:
         """One style for each picture of a batch."""
-        pictures = checked(pictures)
-        if pictures.shape[1] == 4 and not pictures[:, 3].flatten(1).any(1).all():
+        batch = pixels_of(pictures)
+        if batch.shape[1] == 4 and not batch[:, 3].flatten(1).any(1).all():
             raise ArtFlowError("the style picture is fully transparent")
         # Copies, because the caller may change its tensor before a method first looks at it.
-        return [cls([picture.clone()], stroke, edits, number) for number, picture in enumerate(pictures.split(1))]
+        return [cls([picture.clone()], stroke, edits, number) for number, picture in enumerate(batch.split(1))]
 
     @classmethod
     def load(cls, pfn: Model, path: str | Path) -> Style:

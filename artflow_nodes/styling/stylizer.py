@@ -6,20 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from torch import Tensor
-
 from ..controls import Controls
 from ..disk import LUT_SUFFIX, write_text
 from ..engine.model import Model
 from ..errors import ArtFlowError
-from ..pictures import Picture
+from ..pictures import AnyPicture, like, pixels_of
 from ..transfer import Past, Scene, method_named
 from .painter import Edit, Masks, checked_masks, repaint
 from .sets import SharedFit, study_set
 from .style import Style
 
-StyleSource = Tensor | Style | str | Path
-Image = TypeVar("Image", Tensor, Picture)
+StyleSource = AnyPicture | Style | str | Path
+Image = TypeVar("Image", bound=AnyPicture)
 
 
 class Transfer(Edit):
@@ -57,7 +55,7 @@ def _as_styles(pfn: Model, source: StyleSource) -> list[Style]:
 class Stylizer:
     """Repaints pictures in a style. What is worked out from the style serves every picture after the first.
 
-    `style` is a tensor, a picture file, a style file or a `Style`, or a list of them to blend.
+    `style` is a picture, a picture file, a style file or a `Style`, or a list of them to blend.
     `edits` change the picture before the transfer. The other arguments are the fields of `Controls`.
 
     >>> from artflow_nodes import load_pfn, read_picture
@@ -88,7 +86,7 @@ class Stylizer:
         self.styles = [_as_styles(pfn, source) for source in sources]
         self.shared: SharedFit | None = None
 
-    def fitted_to(self, pictures: Tensor | Picture | Iterable[Tensor | Picture]) -> "Stylizer":
+    def fitted_to(self, pictures: AnyPicture | Iterable[AnyPicture]) -> "Stylizer":
         """A copy that gives every picture the look that this set would get as a whole.
 
         A thing then has the same colour in a wide shot and in a close one. The pictures may differ in size.
@@ -100,9 +98,8 @@ class Stylizer:
         >>> stylizer(close).equal(stylizer(wide)[:, :, :200, :200])
         True
         """
-        given = pictures if isinstance(pictures, Iterable) and not isinstance(pictures, Tensor) else [pictures]
-        batches = (each.pixels if isinstance(each, Picture) else each for each in given)
-        return self.sharing(study_set(self.pfn, batches, self.edits, self.controls))
+        given = pictures if isinstance(pictures, Iterable) and not isinstance(pictures, AnyPicture) else [pictures]
+        return self.sharing(study_set(self.pfn, map(pixels_of, given), self.edits, self.controls))
 
     def sharing(self, shared: SharedFit | None) -> "Stylizer":
         twin = copy(self)
@@ -144,13 +141,11 @@ class Stylizer:
     def __call__(
         self, image: Image, mask: Masks = None, progress: Callable[[int, int], None] | None = None, **changes: Any
     ) -> Image:
-        """`image` is (N, 3 or 4, H, W), in 0..1 or uint8, or a `Picture`, and the result is like it.
+        """`image` is a tensor, a `Picture`, a Pillow image or a numpy array, and the result is of its kind.
 
         `mask` is one mask, or one for each style. `changes` are controls for this call alone.
         """
-        if isinstance(image, Picture):
-            return image.with_pixels(self(image.pixels, mask, progress, **changes))  # type: ignore[return-value]
-        controls, masks = self.controls.changed(**changes), checked_masks(mask)
+        pixels, controls, masks = pixels_of(image), self.controls.changed(**changes), checked_masks(mask)
         needs_fitting = controls.one_look and not self.shared
-        stylizer = self.sharing(study_set(self.pfn, [image], self.edits, controls)) if needs_fitting else self
-        return repaint(self.pfn, image, stylizer.steps(controls, len(masks)), controls, masks, progress)
+        stylizer = self.sharing(study_set(self.pfn, [pixels], self.edits, controls)) if needs_fitting else self
+        return like(image, repaint(self.pfn, pixels, stylizer.steps(controls, len(masks)), controls, masks, progress))

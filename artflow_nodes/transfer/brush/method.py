@@ -43,7 +43,7 @@ def _palette(style: StyleLike, scene: Scene, stroke: float) -> Palette:
 
 
 def _weights(coats: Sequence[Coat], shares: Sequence[Tensor | float]) -> list[Tensor]:
-    """Of each coat, at a quarter of the size. The bolder stroke lies on top, as an even mix would be a double exposure."""
+    """Of each coat, at a quarter size. The bolder stroke lies on top, as an even mix would be a double exposure."""
     boldness = [coat.layers.roughness.square() + _LEAST_BOLDNESS for coat in coats]
     claims = torch.stack(
         [(share + _LEAST_CLAIM) * each / each.mean() for each, share in zip(boldness, shares, strict=True)]

@@ -52,11 +52,13 @@ def _scaled(span: slice, have: int, want: int) -> slice:
     return slice(first, max(first + 1, round(stop * want / have)))
 
 
-def _paint_in(painting: Tensor, rows: slice, columns: slice) -> Tensor:
-    """(1, 1, H, W): 0 over the writing and the backdrop within these rows and columns, and otherwise 1."""
+def _paint_in(painting: Tensor, rows: slice, columns: slice, learned: bool) -> Tensor:
+    """(1, 1, H, W): 0 over the backdrop within these rows and columns, and over writing if networks may run."""
     paint, inside = torch.ones_like(painting[:, :1]), painting[:, :, rows, columns]
-    paint[:, :, rows, columns] = ~(find_writing(inside) | backdrop(inside))
-    if inside.shape != painting.shape:
+    paint[:, :, rows, columns] = ~backdrop(inside)
+    if learned:
+        paint[:, :, rows, columns] *= ~find_writing(inside)
+    if learned and inside.shape != painting.shape:
         # Writing that the crop grazes is only recognised whole.
         paint *= ~find_writing(painting)
     return paint
@@ -68,7 +70,7 @@ def _piece(scene: Scene, area: int, stroke: float | None, share: float) -> Piece
     seen = scene.pixels.clamp(0, 1).cpu()
     size = _used_size(size_of(scene.full), area, stroke)
     rows, columns = inside_frame(seen)
-    paint = _paint_in(seen, rows, columns)
+    paint = _paint_in(seen, rows, columns, scene.pfn.is_learned)
     top, bottom, _ = rows.indices(scene.size[0])
     spare = max(0, bottom - top - max(_LEAST_BAND, round(share * (bottom - top)))) // 2
     rows = slice(top + spare, bottom - spare)
