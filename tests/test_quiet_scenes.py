@@ -316,3 +316,18 @@ def test_a_stream_restored_at_any_frame_goes_on_exactly_and_does_not_grow(styliz
         memory = Memory(**torch.load(io.BytesIO(file.getvalue()), weights_only=True))
         sizes.append(file.tell())
     assert sizes[-1] < 1.1 * sizes[3]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("level", [0.14, 0.6])
+def test_a_caption_that_appears_within_a_shot_shows_at_once(stylizer, level, method):
+    stylizer, letters = Stylizer(stylizer.pfn, stylizer.styles[0], method), lettering("Hello", 24)
+    frames = [noisy(level * photo() + 0.3 * letters * (index > 1), index) for index in range(3)]
+    on, beside = letters[0, 0] > 0.5, (F.max_pool2d(letters, 5, 1, 2)[0, 0] > 0.5) & (letters[0, 0] == 0)
+
+    def legibility(picture):
+        return picture[0][:, on].mean() - picture[0][:, beside].mean()
+
+    stream = Stream(stylizer, FPS)
+    results = [stream.push(frame, cut=False) for frame in frames]
+    assert legibility(results[-1]) > 0.7 * legibility(stylizer(frames[-1])) > 0
