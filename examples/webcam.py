@@ -55,11 +55,12 @@ def record(frames: Iterator[av.VideoFrame], path: str) -> None:
     # Mode "x" never replaces an earlier recording.
     with open(path, "xb") as file, av.open(file, "w") as container:
         track = container.add_stream("libx264", options={"preset": "veryfast"}, time_base=MILLISECOND)
-        track.codec_context.colorspace = BT601
+        encoder = track.codec_context
+        encoder.colorspace = BT601
         with suppress(KeyboardInterrupt):
             for frame in frames:
-                if not track.codec_context.is_open:
-                    track.width, track.height = frame.width, frame.height
+                if not encoder.is_open:
+                    encoder.width, encoder.height = frame.width, frame.height
                 container.mux(track.encode(frame))
         container.mux(track.encode(None))
 

@@ -17,6 +17,7 @@ from .flow import find_flow
 # difference of the second size in the brushwork's mean over a square of `_BROAD` pixels.
 _MISMATCH, _HALO = 0.15, 0.15
 _BROAD = 8
+_LEAST_MISMATCH = 0.05
 _LEAST_SIDE = 32
 
 
@@ -50,7 +51,9 @@ class Motion:
         self.flow[:, 1] *= 2 / guide.shape[2]
         difference = (_pulled(last_guide, self.flow, "bilinear") - guide).abs_().amax(1, keepdim=True)
         self.doubt = F.avg_pool2d(difference, 3, 1, 1).div_(_MISMATCH).square_()
-        self.trust = self.doubt.square().neg_().exp_()
+        # Styling raises a faint picture's contrast, so in one of those a smaller mismatch is something new.
+        faintness = _MISMATCH / guide[:, :, ::4, ::4].std().clamp(_LEAST_MISMATCH, _MISMATCH)
+        self.trust = (self.doubt * faintness.square()).square_().neg_().exp_()
 
     def carry(self, change: Tensor, last_change: Tensor, share: float, new_tones: bool) -> Tensor:
         """`change` is used up. With `new_tones` the look is meant to change, so only the fine grain is carried."""
