@@ -35,8 +35,11 @@ def notices(arguments: Namespace, look: Look, requests: Iterable[Request]) -> It
     """About options that the outputs' formats, or the method, have no use for."""
     if arguments.quality is not None and not any(map(_has_quality, requests)):
         yield "--quality has no effect here; JPEG, WebP, AVIF, and video other than ProRes take it"
+    particular = sorted({name for each in METHODS.values() for name in each.controls})
+    if not _given(arguments, [*particular, "stroke"]):
+        return  # Finding the method may mean reading the model again.
     method = look.method()
-    unread = sorted({name for each in METHODS.values() for name in each.controls} - {*METHODS[method].controls})
+    unread = [name for name in particular if name not in METHODS[method].controls]
     if not method_named(method).uses_network and not look.has_edits:
         unread.append("stroke")
     if flags := _given(arguments, unread):
