@@ -158,7 +158,7 @@ def test_no_widget_offers_a_value_that_fails(host, model):
         for widget in host.widgets(name):
             is_number = widget.kind == "Float"
             values = [widget.min, widget.min + widget.step, widget.max] if is_number else widget.options or [True]
-            for value in values:
+            for value in [""] if widget.kind == "String" else values:
                 assert finish(host(name, **{**inputs, widget.name: value})).isfinite().all(), (name, widget.name, value)
 
 

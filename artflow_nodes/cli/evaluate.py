@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..disk import check_outputs, write_text
+from ..disk import check_outputs, guarded, write_text
 from ..errors import ArtFlowError, require_range
 from .common import add_method, add_model, add_output, notify
 from .devices import name_device
@@ -57,6 +57,7 @@ def run(arguments: Namespace) -> None:
     pairs = pairs_of(photos, styles, arguments.pairs, arguments.size)
     method = arguments.method or pfn.method
     scores, sheet = evaluate(pfn, method, pairs, vgg.to(pfn.engine.place), arguments.rounds, judge)
-    write_text(scores_path, json.dumps(scores, indent=1) + "\n")
-    write_picture(sheet_path, sheet)
+    with guarded(sheet_path, [], arguments.overwrite) as partial:
+        write_picture(partial, sheet)
+        write_text(scores_path, json.dumps(scores, indent=1) + "\n", arguments.overwrite)
     print(table({arguments.model: scores["mean"]}))

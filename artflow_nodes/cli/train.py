@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from ..disk import locked
 from ..errors import require_range
 from ..training.recipes import RECIPES, TRAINED_METHODS, WEIGHTED_TERMS
 from .common import add_device, add_output, notify
@@ -67,11 +68,10 @@ def run(arguments: Namespace) -> None:
     recipe = replace(recipe, architecture=architecture, **_given(recipe, arguments))
     vgg = arguments.vgg or ("vgg19" if recipe.objective == "paper" else "vgg16")
     name_device(arguments.device)
-    train(
-        Run(
-            recipe, arguments.contents, arguments.styles, arguments.output, vgg, arguments.init,
-            arguments.minutes, arguments.save_every, arguments.device, arguments.overwrite,
-        ),
-        notify,
+    training = Run(
+        recipe, arguments.contents, arguments.styles, arguments.output, vgg, arguments.init,
+        arguments.minutes, arguments.save_every, arguments.device, arguments.overwrite,
     )  # fmt: skip
+    with locked(arguments.output, is_folder=True):
+        train(training, notify)
     print(arguments.output / "model.safetensors")
