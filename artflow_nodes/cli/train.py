@@ -1,6 +1,8 @@
 """Train or fine-tune a model. Run it again to resume."""
 
+import os
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -72,6 +74,7 @@ def run(arguments: Namespace) -> None:
         recipe, arguments.contents, arguments.styles, arguments.output, vgg, arguments.init,
         arguments.minutes, arguments.save_every, arguments.device, arguments.overwrite,
     )  # fmt: skip
-    with locked(arguments.output, is_folder=True):
+    # Under torchrun every process comes here, and only the first writes.
+    with locked(arguments.output, is_folder=True) if os.environ.get("RANK", "0") == "0" else nullcontext():
         train(training, notify)
     print(arguments.output / "model.safetensors")
