@@ -1,19 +1,25 @@
 """Drawing the photo into the strokes, which by themselves lose its edges and its small things.
 
-    result = strokes + keeping (guide - strokes) + drawing edges
+    result = strokes + keeping (guide - strokes) + drawing edges + sharpening (the strokes' finest grain)
 
-The guide is kept where the photo has detail. The photo's edges are drawn as boldly as the strokes around them can
-hide, so a flat style stays flat and a rough one stays legible.
+The guide is kept where the photo has detail. It is kept, and the photo's edges are drawn, only as far as the strokes
+there are rough enough to hide them, or the photo would show through flat paint like a ghost.
 """
 
 from typing import NamedTuple
 
 from torch import Tensor
 
-from ...pictures import resize, size_of
+from ...pictures import box_blur, luma, resize, size_of
 
 # Both are multiplied by the control `detail`.
-_KEEPING, _DRAWING = 0.9, 1.0
+_KEEPING, _DRAWING = 1.28, 0.4
+# At detail 0, strokes this rough hide half of the guide. At detail 1, all strokes hide all of it.
+_HIDING_ROUGHNESS = 0.026
+# From detail 1/2 to 1, the guide comes to be kept this much where the photo is plain too.
+_MOST_KEPT_EVERYWHERE = 0.5
+# A mix of two textures is softer than either, most of all when it is even.
+_SHARPENING = 1.5
 
 
 class Layers(NamedTuple):
@@ -32,7 +38,12 @@ class Layers(NamedTuple):
 
 
 def finish(layers: Layers, detail: float) -> Tensor:
-    size = size_of(layers.strokes)
-    keeping = resize(_KEEPING * detail * layers.importance, size)
-    drawing = resize(_DRAWING * detail * layers.roughness, size)
-    return layers.strokes.lerp(layers.guide, keeping).add_(drawing.mul_(layers.edges))
+    hidden = layers.roughness / (layers.roughness + _HIDING_ROUGHNESS * (1 - detail) + 1e-6)
+    everywhere = _MOST_KEPT_EVERYWHERE * max(0, 2 * detail - 1)
+    keeping = (_KEEPING * detail * layers.importance * hidden).clamp_(everywhere, 1)
+    drawing = _DRAWING * detail * layers.roughness
+    sharpening = _SHARPENING * keeping * (1 - keeping)
+    keeping, drawing, sharpening = (resize(each, size_of(layers.strokes)) for each in (keeping, drawing, sharpening))
+    brightness = luma(layers.strokes)
+    added = drawing.mul_(layers.edges).addcmul_(sharpening, brightness - box_blur(brightness))
+    return layers.strokes.lerp(layers.guide, keeping).add_(added)

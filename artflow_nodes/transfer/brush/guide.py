@@ -17,7 +17,7 @@ from .search import GRANULE
 from .tones import LEAST_CONTRAST, match_tones, shift_to_fit, tones_of
 
 # Detail counts in full from this strength, and not at all below a quarter of it, in deviations of the whole photo.
-_FULL_DETAIL = 0.2
+_FULL_DETAIL = 0.1
 # Edges fainter than this, in the same unit, are not amplified, as they may be noise.
 _NOISE = 0.1
 # A fainter photo is not amplified any further.

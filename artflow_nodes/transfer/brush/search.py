@@ -41,7 +41,7 @@ _CROWDING = 0.01
 # In a clip, the share of a query that is what the last frame showed there.
 _MEMORY = 0.8
 # Blending patches loses contrast, so a query's components are amplified by up to this, to the painting's spread.
-_MOST_RESTORED = 1.5
+_MOST_RESTORED = 1.9
 _CELLS_AT_ONCE = 4096
 # Of the first stage's prices: how soft the assignment is, how firmly it evens out use, and its size.
 _SOFTNESS, _FIRMNESS, _SINKHORN_ROUNDS, _MOST_PRICED = 0.08, 0.8, 6, 1200

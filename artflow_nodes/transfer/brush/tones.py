@@ -23,6 +23,7 @@ _TABLE_SIZE = 1024
 # Nothing can be made out in a picture whose brightness deviates by less than this.
 LEAST_CONTRAST = 0.11
 _MOST_DEEPENED = 3.0
+_HEADROOM = 0.04
 
 
 def tones_of(picture: Tensor, counted: Tensor | None) -> Tensor:
@@ -35,8 +36,8 @@ def tones_of(picture: Tensor, counted: Tensor | None) -> Tensor:
 
 
 def shift_to_fit(darkest: float, brightest: float) -> float:
-    """The least change of brightness that brings these within black and white."""
-    return max(0, -darkest) - max(0, brightest - 1)
+    """The least change of brightness that brings these within black and white, with room for texture."""
+    return max(0, _HEADROOM - darkest) - max(0, brightest - 1 + _HEADROOM)
 
 
 def deepened(painting: Tensor, paint: Tensor) -> Tensor:
