@@ -308,6 +308,12 @@ def test_a_video_made_of_tensors_ends_with_its_frames(host, model):
         assert container.duration / av.time_base == pytest.approx(0.5, abs=0.05)
 
 
+def test_an_old_pyav_is_named_as_the_cause(host, monkeypatch):
+    monkeypatch.setattr(av, "__version__", "16.0.1")
+    with pytest.raises(ValueError, match="needs PyAV 17 or later"):
+        host("StylizeVideo", video=TensorVideo(image(CONTENT), 24), style=image(STYLE))
+
+
 def test_cancelling_leaves_no_files(host, model, tmp_path):
     host.cancel_after = 3
     with pytest.raises(Cancelled):

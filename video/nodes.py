@@ -5,10 +5,11 @@ import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import av
 import folder_paths
 from comfy_api.latest import InputImpl, io
 
-from .bridge import ClipOptions
+from .bridge import ArtFlowError, ClipOptions
 from .reading import Batch, Source, VideoFile, open_source
 from .rendering import write_clip
 from .writing import Waveform
@@ -18,6 +19,17 @@ if TYPE_CHECKING:
     from artflow_nodes.comfy import host, sockets, styles
 else:
     from ..artflow_nodes.comfy import host, sockets, styles
+
+_OLDEST_PYAV = 17
+
+
+def _require_colour_tags() -> None:
+    """The host allows PyAV 16, whose frames do not say what their colours mean."""
+    if int(av.__version__.partition(".")[0]) < _OLDEST_PYAV:
+        raise ArtFlowError(
+            f"Stylize Video needs PyAV {_OLDEST_PYAV} or later, not {av.__version__}. "
+            "Run `python -m pip install -U av` with ComfyUI's Python, and restart."
+        )
 
 
 def _opened(video: Any, options: ClipOptions) -> tuple[Source, Waveform | None]:
@@ -46,6 +58,7 @@ class StylizeVideo(io.ComfyNode):
 
     @classmethod
     def execute(cls, video: Any, quality: int = VIDEO_QUALITY, **look: Any) -> Any:
+        _require_colour_tags()
         stylizer, masks = styles.stylizer_for(for_clip=True, **look)
         start, duration = video.get_active_trim_window()
         options = ClipOptions(start, duration or None, quality=quality)
