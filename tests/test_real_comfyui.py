@@ -218,9 +218,10 @@ def test_a_restorable_file_from_before_a_restart_is_not_reported_missing(server,
 def test_searching_finds_the_nodes(page, words, title):
     open_graph(page, {"pfn": LOADS["pfn"]})
     page.evaluate("app.extensionManager.command.execute('Workspace.SearchBox.Toggle')")
-    page.get_by_role("combobox").fill(words)
+    box = page.get_by_role("combobox", name="Add a node")
+    box.fill(words)
     page.wait_for_timeout(2000)
     first = page.get_by_role("option").all_inner_texts()[:4]
     page.keyboard.press("Escape")
-    page.get_by_role("combobox").wait_for(state="detached")
+    box.wait_for(state="detached")
     assert any(title in each for each in first)

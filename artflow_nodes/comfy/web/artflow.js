@@ -12,7 +12,7 @@ const LISTS = {
   ArtFlowPainting: "image",
   ArtFlowPhoto: "image",
 };
-const SAVERS = ["ArtFlowSaveRestorable", "ArtFlowSaveStyle"];
+const SAVERS = ["ArtFlowSaveLUT", "ArtFlowSaveRestorable", "ArtFlowSaveStyle"];
 const WIDTH_FOR_TITLES = 290;
 const SAVED_BOX_HEIGHT = 60;
 
