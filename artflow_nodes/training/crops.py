@@ -1,11 +1,15 @@
 """Random crops and changes of training pictures. All are (1, 3, H, W) in 0..1, on the CPU."""
 
+import io
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
+from PIL import Image
 from torch import Tensor
 
+from ..pictures import to_bytes, to_float
 from .data import PictureSet
 
 # Up to this many styles are learned as they are. More are varied, to prepare for any style.
@@ -20,9 +24,10 @@ _SATURATION, _CONTRAST = (0.8, 1.5), (0.85, 1.25)
 _PALE_TONE, _DARK_TONE, _PAINTED_SIDE = (0.8, 1), (0, 0.8), (0.45, 1)
 _SKY_TONE, _HORIZON = (0.1, 1), (0.15, 1)
 # Standard deviations.
-_PAPER_TINT, _SKY_TINT, _SKY_SLOPE, _HORIZON_ROUGHNESS = 0.02, 0.12, 0.04, 0.2
+_PAPER_TINT, _SKY_TINT, _SKY_SLOPE, _HORIZON_ROUGHNESS = 0.02, 0.12, 0.06, 0.2
 _BRIGHTNESS_GRAIN, _COLOUR_GRAIN = 0.012, 0.006
-_SKY_GRAIN = 0.5
+_SKY_GRAIN = 1.0
+_JPEG_QUALITY = (70, 100)
 
 
 def _normal(deviation: float, shape: tuple[int, ...], random: Generator) -> Tensor:
@@ -79,8 +84,16 @@ def with_grain(crop: Tensor, random: Generator, most: float = 1) -> Tensor:
     return crop + most * random.random() * grain
 
 
+def _as_jpeg(crop: Tensor, random: Generator) -> Tensor:
+    """A smooth area comes back in faint blocks, which a network is apt to turn into relief."""
+    file = io.BytesIO()
+    picture = Image.fromarray(to_bytes(crop)[0].permute(1, 2, 0).numpy())
+    picture.save(file, "JPEG", quality=int(random.integers(*_JPEG_QUALITY)))
+    return to_float(torch.from_numpy(np.array(Image.open(file))).permute(2, 0, 1)[None].contiguous())
+
+
 def under_clear_sky(crop: Tensor, random: Generator) -> Tensor:
-    """With a smooth 8-bit sky above a random horizon. Weaves and halos show there, and few photos have one."""
+    """With a smooth sky above a random horizon. Weaves and halos show there, and few photos have one."""
     side = crop.shape[2]
 
     def smooth_noise(deviation: float, channels: int, knots: int) -> Tensor:
@@ -91,4 +104,4 @@ def under_clear_sky(crop: Tensor, random: Generator) -> Tensor:
     sky = with_grain(colour + slopes, random, _SKY_GRAIN * random.random())
     depth = torch.linspace(0, 1, side)[:, None] + smooth_noise(_HORIZON_ROUGHNESS, 1, knots=6)
     ground = ((depth - random.uniform(*_HORIZON)) * side).clamp(0, 1)
-    return (sky.lerp(crop, ground).clamp(0, 1) * 255).round() / 255
+    return _as_jpeg(sky.lerp(crop, ground), random)
