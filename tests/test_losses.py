@@ -116,7 +116,7 @@ def data(tmp_path_factory):
 
 def make_trainer(data, name="default"):
     """With disturbed weights, as several terms are 0 for a fresh network."""
-    recipe = RECIPES[name]
+    recipe = replace(RECIPES[name], structure_weight=1)
     recipe = replace(recipe, architecture=replace(recipe.architecture, flows=(1, 2), hidden=(8, 8)), crop=32, batch=4)
     trainer = Trainer(
         Run(recipe, data[0], data[1], data[0].parent / "run", str(data[3])), torch.device("cpu"), 0, print

@@ -7,7 +7,7 @@ from ..flow.architecture import Architecture
 
 TRAINED_METHODS = ("adain", "wct", "both", "decorator")
 _DEFAULT_ARCHITECTURE = Architecture(
-    (2, 8), (32, 64), mixing="plain", padding="edge", dilations=(1, 2, 4, 1), int8=True
+    (2, 8), (32, 64), mixing="plain", padding="edge", dilations=(1, 2, 1, 1, 2, 1, 1, 1), int8=True
 )
 # With the method "both" or "decorator", one pair in this many is styled by AdaIN.
 _ADAIN_PERIOD = 8
@@ -15,26 +15,26 @@ _ADAIN_PERIOD = 8
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the recipe of the shipped default model."""
+    """The default architecture and loss are those of the shipped model `studio`."""
 
     architecture: Architecture = _DEFAULT_ARCHITECTURE
     # "default" is ours, "paper" the ArtFlow authors', and "glow" is likelihood.
     objective: str = "default"
     method: str = "both"
     steps: int = 6000
-    batch: int = 3
+    batch: int = 4
     crop: int = 144
     rate: float = 4e-3
     # The weight of each term of the loss, beside the style term's 1.
     covariance_weight: float = 0.5
-    content_weight: float = 0.2
-    structure_weight: float = 1.0
+    content_weight: float = 0.03
+    structure_weight: float = 0.0
     calm_weight: float = 15.0
-    grid_weight: float = 30.0
+    grid_weight: float = 70.0
     range_weight: float = 10.0
-    steady_weight: float = 5.0
-    rounding_weight: float = 15.0
-    reverse_weight: float = 8.0
+    steady_weight: float = 3.0
+    rounding_weight: float = 10.0
+    reverse_weight: float = 5.0
     # How often each crop serves. Its loss targets are found once, which saves a third of a step.
     reuse: int = 4
     seed: int = 0
