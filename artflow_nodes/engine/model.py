@@ -114,7 +114,7 @@ def load_pfn(model: str | Path = DEFAULT_MODEL, device: str | torch.device = "au
     if fault := fault_of(pfn.float32, checkpoint.network):
         pfn, notice = frozen(torch.device("cpu"), "auto"), f"{place} {fault} in float32, so the CPU is used"
     elif pfn.engine is not pfn.float32 and (fault := fault_of(pfn.engine, checkpoint.network)):
-        half = str(pfn.dtype).removeprefix("torch.")
+        half = str(pfn.coupling_dtype).removeprefix("torch.")
         pfn, notice = frozen(place, "fp32"), f"{place} {fault} in {half}, so float32 is used"
     if notice:
         pfn.notice = notice
