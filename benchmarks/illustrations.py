@@ -76,6 +76,14 @@ def controls() -> None:
     save_row("keep_colour", inputs | results)
 
 
+def plain() -> None:
+    cells = {}
+    for photo, painting in (("rocket", "gogh"), ("cameraman", "munch")):
+        for model in (DEFAULT_MODEL, "plain"):
+            cells[f"{model}, {photo}"] = Stylizer(load_pfn(model), path_of(painting))(example(photo))
+    save_row("plain", cells)
+
+
 def masks() -> None:
     photo, munch = example("cameraman"), Stylizer(PFN, path_of("munch"))
     ramp = torch.linspace(-1, 2, 640).clamp(0, 1).expand(480, -1)
@@ -117,5 +125,5 @@ def clip() -> None:
 
 
 if __name__ == "__main__":
-    for make in (gallery, controls, masks, edits_files_and_undo, large_print, clip):
+    for make in (gallery, controls, plain, masks, edits_files_and_undo, large_print, clip):
         make()

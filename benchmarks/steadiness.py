@@ -1,6 +1,8 @@
-"""Flicker beside MicroAST's, and what steadying costs in style."""
+"""Flicker beside MicroAST's, and whether strokes wear away over a long shot."""
 
+import math
 from argparse import ArgumentParser
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -11,11 +13,10 @@ import torch
 from torch import Tensor
 
 from artflow_nodes import Stylizer, load_pfn, read_picture
-from artflow_nodes.controls import ClipOptions
-from artflow_nodes.pictures import luma, to_bytes, to_float
-from artflow_nodes.training import losses
-from artflow_nodes.training.vgg import LossNetwork
-from video.clips import stylize_batch
+from artflow_nodes.disk import DEFAULT_MODEL
+from artflow_nodes.pictures import luma, resize_sharply, to_bytes, to_float
+from artflow_nodes.training.judge import Judge
+from video import Stream
 from video.reading.reader import VideoFile
 
 from . import peers
@@ -41,38 +42,48 @@ def warp_errors(source: Tensor, clips: dict[str, Tensor]) -> dict[str, float]:
     return {name: fmean(each) for name, each in errors.items()}
 
 
+def flicker(path: Path, count: int, stylizer: Stylizer, peer: peers.Repaint) -> dict[str, float]:
+    file = VideoFile(path, 960)
+    source = torch.cat([frame.pixels for frame in islice(file.frames(), count)])
+    clips = {"source": source, "microast": torch.cat([to_bytes(peer(to_float(frame))) for frame in source.split(1)])}
+    for method in ("brush", "wct"):
+        stream = Stream(stylizer, float(file.rate))
+        clips[method] = torch.cat([stream.push(frame, method=method) for frame in source.split(1)])
+    errors = warp_errors(source, clips)
+    peers_excess = errors["microast"] - errors["source"]
+    return errors | {
+        f"{method}, share": (errors[method] - errors["source"]) / peers_excess for method in ("brush", "wct")
+    }
+
+
+def wear(path: Path, stylizer: Stylizer, painting: Tensor) -> dict[str, float]:
+    """Hand at the start and after 200 frames. The clip runs there and back, so that both show the same picture."""
+    file, judge = VideoFile(path, 640), Judge.load()
+    frames = [frame.pixels for frame in islice(file.frames(), 51)]
+    stream = Stream(stylizer, float(file.rate))
+    first = last = stream.push(frames[0])
+    for frame in 2 * [*frames[1:], *frames[-2::-1]]:
+        last = stream.push(frame)
+    scale = math.sqrt(frames[0].numel() / painting.numel())
+    as_used = resize_sharply(painting, (round(painting.shape[2] * scale), round(painting.shape[3] * scale)))
+    return {name: judge(each, frames[0], as_used)["hand"] for name, each in (("first", first), ("last", last))}
+
+
 @torch.no_grad()
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("clips", type=Path, nargs="+")
+    parser.add_argument("clips", type=Path, nargs="*")
+    parser.add_argument("--long", type=Path, nargs="*", default=[], help="clips on which to measure wear")
     parser.add_argument("--microast", type=Path, required=True)
-    parser.add_argument("--vgg", required=True, help="a file whose channels are already rescaled")
-    parser.add_argument("--frames", type=int, default=40)
+    parser.add_argument("--frames", type=int, default=30)
     options = parser.parse_args()
-    style, vgg = to_float(read_picture(PAINTING)).contiguous(), LossNetwork.load(options.vgg)
-    stylizer, peer, target = Stylizer(load_pfn(), style), peers.microast(options.microast, style), vgg(style)
-    for path in options.clips:
-        file = VideoFile(path, 960)
-        source = torch.cat([frame.pixels for frame in islice(file.frames(), options.frames)])
-        clips = {
-            "source": source,
-            "microast": torch.cat([to_bytes(peer(to_float(frame))) for frame in source.split(1)]),
-            "frame by frame": stylizer(source),
-            "default": to_bytes(stylize_batch(stylizer, to_float(source), ClipOptions(fps=float(file.rate)))),
-        }
-        figures = warp_errors(source, clips)
-        steady, alone = (
-            fmean(
-                float(losses.style(vgg(to_float(frame)).statistics, target.statistics))
-                for frame in clips[name][9::10].split(1)
-            )
-            for name in ("default", "frame by frame")
-        )
-        figures["excess over microast's"] = (figures["default"] - figures["source"]) / (
-            figures["microast"] - figures["source"]
-        )
-        figures["style loss over frame by frame"] = steady / alone
-        record(RESULTS / "steadiness.json", path.stem, {name: round(value, 3) for name, value in figures.items()})
+    painting = read_picture(PAINTING)
+    stylizer = Stylizer(load_pfn(DEFAULT_MODEL), painting)
+    peer = peers.microast(options.microast, to_float(painting).contiguous())
+    jobs = {path.stem: partial(flicker, path, options.frames, stylizer, peer) for path in options.clips}
+    jobs |= {f"{path.stem}, hand": partial(wear, path, stylizer, painting) for path in options.long}
+    for name, job in jobs.items():
+        record(RESULTS / "steadiness.json", name, {key: round(value, 3) for key, value in job().items()})
 
 
 if __name__ == "__main__":

@@ -176,7 +176,7 @@ def test_a_codec_that_loses_depth_says_so(copy, tmp_path):
 
 def test_the_function_gives_what_the_command_gives(artflow_video, style_path, stylizer, tmp_path):
     source, calls = write_clip(tmp_path / "a.mp4", panning(8), sound=["aac"]), []
-    artflow_video(source, style_path, "--start", 0.08, "--precision", "fp32", "--device", "cpu")
+    artflow_video(source, style_path, "--start", 0.08, "--model", "fast", "--precision", "fp32", "--device", "cpu")
     notices = stylize_clip(
         str(source), tmp_path / "b.mp4", stylizer, start=0.08, progress=lambda *counts: calls.append(counts)
     )

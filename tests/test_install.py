@@ -17,8 +17,8 @@ def test_a_wheel_runs_away_from_the_checkout(tmp_path):
     zipfile.ZipFile(next(builder.build(directory=str(tmp_path)))).extractall(tmp_path / "site")
     write_clip(tmp_path / "a.mp4", panning(2))
     script = (
-        "import sys; sys.path.insert(0, 'site'); from artflow_nodes import __main__, options;"
-        "assert 'site' in options.WEIGHTS.parts; sys.exit(__main__.main())"
+        "import sys; sys.path.insert(0, 'site'); from artflow_nodes import __main__, disk;"
+        "assert 'site' in disk.WEIGHTS.parts; sys.exit(__main__.main())"
     )
     subprocess.run(
         [sys.executable, "-I", "-c", script, "stylize", "a.mp4", PAINTING, "-o", "b.mp4"], cwd=tmp_path, check=True

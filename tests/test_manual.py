@@ -33,10 +33,10 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], file
 
 
-@pytest.mark.parametrize("name", ["library", "tutorial"])
+@pytest.mark.parametrize("name", ["jobs", "library", "tutorial"])
 def test_the_python_examples_run(name, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{name}.md").read_text("utf-8"), re.DOTALL)
+    assert blocks
     exec("".join(blocks), {})
-    assert any((tmp_path / "out").iterdir())

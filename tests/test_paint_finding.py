@@ -169,7 +169,7 @@ WRITING = [
 def test_real_writing_is_found(name, box):
     left, top, right, bottom = box
     painting = as_saved(example(name), 95)
-    assert _paint_in(painting, *inside_frame(painting))[..., top:bottom, left:right].mean() < 0.05
+    assert _paint_in(painting, *inside_frame(painting), learned=True)[..., top:bottom, left:right].mean() < 0.05
 
 
 def test_little_paint_is_taken_for_writing():

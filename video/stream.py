@@ -9,18 +9,19 @@ import torch
 from torch import Tensor
 
 from .bridge import (
+    AnyPicture,
     ArtFlowError,
     Bars,
     ClipOptions,
     Controls,
     Past,
-    Picture,
     Scene,
     Stylizer,
     canvas_for,
-    checked,
     checked_masks,
+    like,
     paint,
+    pixels_of,
     require_range,
     to_float,
 )
@@ -97,7 +98,7 @@ class Stream:
 
     def push(
         self,
-        frame: Tensor | Picture | Frame,
+        frame: AnyPicture | Frame,
         controls: Controls | None = None,
         mask: Tensor | Sequence[Tensor] | None = None,
         *,
@@ -118,16 +119,14 @@ class Stream:
         controls, masks = (controls or self.stylizer.controls).changed(**changes), checked_masks(mask)
         if isinstance(frame, Frame):
             return self._push_marked(frame, controls, masks)
-        if isinstance(frame, Picture):
-            return frame.with_pixels(self.push(frame.pixels, controls, masks, seconds=seconds, cut=cut))
-        pixels = checked(frame)
+        pixels = pixels_of(frame)
         if any(len(each) != 1 for each in (pixels, *masks)):
             raise ArtFlowError("a stream takes one frame at a time, not a batch of frames or masks")
         seconds = 1 / self.fps if seconds is None else seconds
         require_range("seconds", seconds, 0, math.inf)
         # Copies go in and out, since the stream remembers both, and a camera fills the same buffer again.
         pixels = pixels.clone() if pixels.dtype == torch.uint8 else pixels.to(torch.float32, copy=True)
-        return self._push_live(pixels, controls, [each.clone() for each in masks], seconds, cut).clone()
+        return like(frame, self._push_live(pixels, controls, [each.clone() for each in masks], seconds, cut).clone())
 
     def _push_marked(self, frame: Frame, controls: Controls, masks: Sequence[Tensor]) -> Tensor:
         """A frame of a clip, whose cuts and flashes were found by looking ahead."""

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from ..errors import ArtFlowError
 
-DEFAULT_MODEL = "fast"
+# For the commands and the nodes. `load_pfn` has its own, on which programs rely.
+DEFAULT_MODEL = "studio"
 
 # Inside the package in a wheel, beside it in a checkout.
 _PACKAGE = Path(__file__).parents[1]

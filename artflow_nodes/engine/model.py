@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ..disk import DEFAULT_MODEL, shipped_models
+from ..disk import shipped_models
 from ..errors import ArtFlowError, blaming
 from ..flow.checkpoint import Checkpoint, load_checkpoint
 from ..pictures import Size, checked, size_of, to_float
@@ -93,7 +93,7 @@ class Model(nn.Module):
         return image if latent.alpha is None else torch.cat([image, latent.alpha.to(image)], 1)
 
 
-def load_pfn(model: str | Path = DEFAULT_MODEL, device: str | torch.device = "auto", precision: str = "auto") -> Model:
+def load_pfn(model: str | Path = "fast", device: str | torch.device = "auto", precision: str = "auto") -> Model:
     """Load a shipped model by its name, or a model file. `precision` is "auto", "fp32", "fp16" or "bf16".
 
     A GPU is first checked against the CPU on a tiny picture. If they differ, the model steps down to float32, or

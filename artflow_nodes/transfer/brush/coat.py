@@ -12,7 +12,7 @@ from ..scene import Scene
 from .carrying import Carried
 from .field import corners, render
 from .finishing import Layers
-from .guide import Subject, edges_of, local_contrast, padded, sketch, stroke_directions
+from .guide import Subject, edges_of, lent_contrast, local_contrast, padded, sketch, stroke_directions
 from .palette import Palette
 from .search import STAGES, find_fields, stage_sizes
 
@@ -60,6 +60,8 @@ def lay_coat(scene: Scene, palette: Palette, subject: Subject, past: Past | None
         strokes = render(library.shifted_numbers(places), library.shifted_sheets, step)
     else:
         strokes = render(library.numbers(places), library.sheet, step)
+    if (lent := lent_contrast(palette, subject, tone)) is not None:
+        strokes, guide = strokes + lent, guide + lent
     memory |= {f"{name} field {index}": field for index, field in enumerate(fields)}
     return Coat(
         palette, Layers(strokes, guide, edges, importance, roughness=edges_of(luma(strokes))[1]), offsets, memory

@@ -20,6 +20,8 @@ from .tones import LEAST_CONTRAST, match_tones, shift_to_fit, tones_of
 _FULL_DETAIL = 0.1
 # Edges fainter than this, in the same unit, are not amplified, as they may be noise.
 _NOISE = 0.1
+# Edges over this, as of a caption or a star on a plain ground, are more important still, by up to the bonus.
+_STARK, _STARK_BONUS = 0.6, 0.5
 # A fainter photo is not amplified any further.
 _FAINTEST_PHOTO = 0.04
 _FLOW_LEVELS = 4
@@ -45,11 +47,16 @@ def sampled(picture: Tensor) -> Tensor:
     return picture[:, :, ::4, ::4]
 
 
-def _tone(photo: Tensor, colours: Moments) -> tuple[Tensor, float]:
-    """The photo's brightness with mean 0 and deviation 1, and the deviation that it had."""
+def _brightness(colours: Moments) -> tuple[float, float]:
+    """Its mean and deviation."""
     weights = luma(torch.eye(3, dtype=torch.float64)[:, :, None, None]).flatten()
-    deviation = max(float(weights @ colours.covariance[0] @ weights), 0) ** 0.5
-    return luma(photo).sub_(float(colours.mean[0] @ weights)).div_(max(deviation, _FAINTEST_PHOTO)), deviation
+    return float(colours.mean[0] @ weights), max(float(weights @ colours.covariance[0] @ weights), 0) ** 0.5
+
+
+def _tone(photo: Tensor, colours: Moments) -> Tensor:
+    """The photo's brightness, with mean 0 and deviation 1."""
+    mean, deviation = _brightness(colours)
+    return luma(photo).sub_(mean).div_(max(deviation, _FAINTEST_PHOTO))
 
 
 def sketch(
@@ -62,16 +69,24 @@ def sketch(
     photo = scene.pixels
     by_wct = scene.reversed(palette.latent_target.map_from(subject.latent)(scene.latent))
     guide = palette.colour_target.map_from(subject.colours)(photo).clamp_(0, 1).lerp_(by_wct.clamp_(0, 1), 0.5)
-    tones = tones_of(sampled(guide), subject.counted)
-    if past and f"{name} tones" in past.memory:
-        tones = past.memory[f"{name} tones"].to(tones.device).lerp(tones, past.news)
-    match_tones(guide, tones, palette.tones)
-    tone, deviation = _tone(photo, subject.colours)
-    if (missing := min(deviation, LEAST_CONTRAST) - palette.contrast) > 0:
-        # A painting of one colour has no contrast to raise, so the photo brings its own.
-        mean = float(palette.colour_target.mean.mean())
-        guide.add_(tone, alpha=missing).add_(shift_to_fit(mean - 2 * missing, mean + 2 * missing)).clamp_(0, 1)
-    return padded(guide).contiguous(memory_format=LAST), padded(tone), {f"{name} tones": tones}
+    memory = {}
+    # The curve depends on what else is in the picture, so one look across a set goes without it.
+    if not (past and past.shared):
+        tones = tones_of(sampled(guide), subject.counted)
+        if past and f"{name} tones" in past.memory:
+            tones = past.memory[f"{name} tones"].to(tones.device).lerp(tones, past.news)
+        match_tones(guide, tones, palette.tones)
+        memory[f"{name} tones"] = tones
+    return padded(guide).contiguous(memory_format=LAST), padded(_tone(photo, subject.colours)), memory
+
+
+def lent_contrast(palette: Palette, subject: Subject, tone: Tensor) -> Tensor | None:
+    """A painting of one colour has no contrast to raise, so the photo brings its own. This is what to add."""
+    missing = min(_brightness(subject.colours)[1], LEAST_CONTRAST) - palette.contrast
+    if missing <= 0:
+        return None
+    mean = float(palette.colour_target.mean.mean())
+    return missing * tone + shift_to_fit(mean - 1.5 * missing, mean + 1.5 * missing)
 
 
 def edges_of(plane: Tensor) -> tuple[Tensor, Tensor]:
@@ -81,9 +96,9 @@ def edges_of(plane: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def local_contrast(tone: Tensor) -> tuple[Tensor, Tensor]:
-    """The photo's edges with faint and bold ones made alike, and their importance from 0 to 1 at a quarter size."""
+    """The photo's edges with faint and bold ones made alike, and their importance at a quarter size."""
     edges, strength = edges_of(tone)
-    importance = (strength / _FULL_DETAIL - 0.25).clamp_(0, 1)
+    importance = (strength / _FULL_DETAIL - 0.25).clamp_(0, 1) + (strength / _STARK - 1).clamp_(0, _STARK_BONUS)
     return edges.div_(resize(strength + _NOISE, size_of(tone))), importance
 
 

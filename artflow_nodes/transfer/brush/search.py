@@ -45,6 +45,8 @@ _MOST_RESTORED = 1.9
 _CELLS_AT_ONCE = 4096
 # Of the first stage's prices: how soft the assignment is, how firmly it evens out use, and its size.
 _SOFTNESS, _FIRMNESS, _SINKHORN_ROUNDS, _MOST_PRICED = 0.08, 0.8, 6, 1200
+# Prices apply in full to a picture whose patches are this varied, beside the painting's.
+_VARIED = 0.6
 _CROWD_SIDE = 4
 _GROUPS = 32
 
@@ -74,6 +76,11 @@ def _balancing_prices(queries: Tensor, keys: Tensor) -> Tensor:
         demand = (kernel @ scaling).reciprocal_() @ kernel
         scaling = (len(queries) / len(keys) / demand) ** _FIRMNESS
     return -_SOFTNESS * scaling.log()
+
+
+def _scatter(descriptors: Tensor) -> Tensor:
+    """Their typical distance from their mean, which a few unusual ones leave alone."""
+    return (descriptors - descriptors.mean(0)).norm(dim=1).median()
 
 
 def _least(costs: Tensor) -> Tensor:
@@ -122,17 +129,21 @@ class Search:
         """Only a thinned-out set of patches is on offer at first. Gives their numbers, and every patch's price."""
         offered = _thinned(self.library.usable, _MOST_PRICED).contiguous()
         prices = torch.full_like(self.library.prices, FORBIDDEN)
-        balancing = _balancing_prices(_thinned(queries, _MOST_PRICED), self.library.keys[offered])
+        queries, keys = _thinned(queries, _MOST_PRICED), self.library.keys[offered]
+        # A picture that is mostly one plain area has no places for all the painting's things.
+        variety = (_scatter(queries) / (_VARIED * _scatter(keys) + 1e-6)).clamp_max(1)
+        balancing = variety.square() * _balancing_prices(queries, keys)
         nearest_offered = torch.searchsorted(offered, self.library.usable, right=True) - 1
         prices[self.library.usable] = balancing[nearest_offered]
         return offered, prices
 
     def _nearest(self, queries: Tensor, offered: Tensor, bias: Tensor) -> Tensor:
         """For each cell, the best of the patches on offer."""
-        # As a 1x1 convolution the product is twice as fast.
+        # As a 1x1 convolution the product is several times as fast.
         weights, bias = (-2 * self.library.keys[offered])[:, :, None, None], bias[offered]
-        costs = (convolve(part.T[None, :, :, None], weights, bias) for part in queries.split(_CELLS_AT_ONCE // 4))
-        return offered[torch.cat([_least(each[0, :, :, 0].T) for each in costs])].view_as(self.numbers)
+        parts = (part[None, None].permute(0, 3, 1, 2) for part in queries.split(_CELLS_AT_ONCE // 4))
+        best = [_least(convolve(part, weights, bias)[0, :, 0].T) for part in parts]
+        return offered[torch.cat(best)].view_as(self.numbers)
 
     def _costs(self, candidates: Tensor, queries: Tensor, bias: Tensor) -> Tensor:
         """(cells, K), less each query's own squared length, which is the same for all its candidates."""
@@ -191,7 +202,7 @@ def find_fields(
         start = doubled(fields[-1][:2], STAGES[index - 1].step, size, stage.step) if index else None
         search = Search(library, stage, size, start)
         wanted = library.describe(level, stage.step, ways)
-        on_detail = per_cell(importance, size, stage.step).view(-1, 1)
+        on_detail = per_cell(importance, size, stage.step).view(-1, 1).clamp_max(1)
         guidance = stage.guidance + (_GUIDANCE_ON_DETAIL - stage.guidance) * on_detail
         # Most of a frame is the last one, moved, so one round will do.
         for turn in range(1 if carried else stage.rounds):
