@@ -21,9 +21,10 @@ _FULL_DETAIL = 0.1
 # Edges fainter than this, in the same unit, are not amplified, as they may be noise.
 _NOISE = 0.1
 # Edges over this, as of a caption or a star on a plain ground, are more important still, by up to the bonus.
-_STARK, _STARK_BONUS = 0.6, 0.5
+_STARK, _STARK_BONUS = 1.0, 0.5
 # A fainter photo is not amplified any further.
 _FAINTEST_PHOTO = 0.04
+_WCT_SHARE = 0.5
 _FLOW_LEVELS = 4
 _FLOW_FAINT = 0.08
 
@@ -68,7 +69,7 @@ def sketch(
     """
     photo = scene.pixels
     by_wct = scene.reversed(palette.latent_target.map_from(subject.latent)(scene.latent))
-    guide = palette.colour_target.map_from(subject.colours)(photo).clamp_(0, 1).lerp_(by_wct.clamp_(0, 1), 0.5)
+    guide = palette.colour_target.map_from(subject.colours)(photo).clamp_(0, 1).lerp_(by_wct.clamp_(0, 1), _WCT_SHARE)
     memory = {}
     # The curve depends on what else is in the picture, so one look across a set goes without it.
     if not (past and past.shared):

@@ -16,9 +16,9 @@ _QUANTILES = 33
 # The darkest and brightest of this share are ignored.
 _OUTLIERS = 0.004
 # Matching goes this share of the way, so that things of one tone in the painting can still be told apart.
-_SHARE = 0.6
+_SHARE = 0.75
 # A steeper curve would break a smooth sky into blotches.
-_STEEPEST = 4.0
+_STEEPEST = 8.0
 _TABLE_SIZE = 1024
 # Nothing can be made out in a picture whose brightness deviates by less than this.
 LEAST_CONTRAST = 0.11
