@@ -63,16 +63,16 @@ def write_pan(path: Path, count: int) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for megapixels, size in ((25, (4330, 5774)), (100, (8660, 11547)), (200, (12240, 16320))):
+        for megapixels, size in ((25, (4330, 5774)), (100, (8660, 11547))):
             write_picture(folder / "large.jpg", cover(read_picture(PHOTO), size))
             measure(f"{megapixels} MP", folder / "large.jpg")
-            if megapixels < 200:
-                measure(f"{megapixels} MP, every pixel", folder / "large.jpg", "--stroke", "0")
-        for count in (200, 2000):
+        measure("100 MP, restorable", folder / "large.jpg", "--restorable")
+        measure("100 MP, WCT on every pixel", folder / "large.jpg", "--method", "wct", "--stroke", "0")
+        for count in (60, 600):
             write_pan(folder / "pan.mp4", count)
             measure(f"{count} frames of 320x180", folder / "pan.mp4")
         small = photo((32, 48))
-        for count in (1000, 10_000):
+        for count in (200, 2000):
             for number in range(count):
                 write_picture(folder / str(count) / f"{number}.jpg", torch.roll(small, number, 3))
             measure(f"{count} pictures of 48x32", folder / str(count))

@@ -52,7 +52,8 @@ def library(options: Namespace, _: Path) -> Figures:
         "brush": Stylizer(studio, style),
     }
     figures = {}
-    for name, size in SIZES.items():
+    for name in options.sizes:
+        size = SIZES[name]
         picture = photo(size).to(device)
         figures[name] = race({key: partial(run, picture) for key, run in runners.items()}, 7 if size[0] < 1000 else 3)
     return figures
@@ -153,7 +154,7 @@ def video(options: Namespace, folder: Path) -> Figures:
         ]
         runners: dict[str, Callable[[], object]] = {
             "transcode": partial(_transcode, clip, folder / "plain.mp4"),
-            **{method: partial(artflow_video, [*command, "--method", method]) for method in ("wct", "brush")},
+            **{method: partial(artflow_video, [*command, "--method", method]) for method in ("colour", "wct", "brush")},
         }
         source = VideoFile(clip)
         name = f"{sum(1 for _ in source.frames())} frames of {source.size[1]}x{source.size[0]}"
@@ -164,7 +165,7 @@ def video(options: Namespace, folder: Path) -> Figures:
 def folders(options: Namespace, folder: Path) -> Figures:
     """Milliseconds for all the files."""
     figures, stylizer, runs = {}, Stylizer(load_pfn(DEFAULT_MODEL, options.device), PAINTING), itertools.count()
-    for count, size in ((100, (120, 160)), (24, (512, 512)), (4, (3024, 4032))):
+    for count, size in ((60, (120, 160)), (12, (512, 512)), (4, (3024, 4032))):
         source = folder / str(count)
         for number in range(count):
             write_picture(source / f"{number}.jpg", photo(size).roll(number, 3))
@@ -183,12 +184,13 @@ def folders(options: Namespace, folder: Path) -> Figures:
 
 
 def nodes(options: Namespace, folder: Path) -> Figures:
-    """The five-node graph in a real host, with its loaders cached. Both sides project the style."""
+    """The five-node graph in a real host, with its loaders cached. Both sides keep the prepared style."""
     sys.path.insert(0, str(ROOT / "tests"))
     from real_host import serving
 
     figures, pfn, model = {}, load_pfn(DEFAULT_MODEL, "cpu"), {"pfn": ("pfn", 0)}
     strengths, style = itertools.count(0.9, 1e-4), read_picture(PAINTING) / 255
+    stylizer = Stylizer(pfn, style)
     with serving(options.comfyui, folder / "host") as server:
 
         def graph(name: str, count: int) -> float:
@@ -218,7 +220,7 @@ def nodes(options: Namespace, folder: Path) -> Figures:
             in_graph = Timing.of([graph(name, count) for _ in range(4)][1:])
             figures[f"{count} of {name}"] = {
                 "graph": in_graph,
-                **race({"library": lambda batch=batch: Stylizer(pfn, style)(batch)}, 3),
+                **race({"library": lambda batch=batch: stylizer(batch)}, 3),
             }
     return figures
 
@@ -248,6 +250,7 @@ def main() -> None:
     parser.add_argument("--clips", type=Path, nargs="+", default=[ROOT / "examples/demo.mp4"])
     parser.add_argument("--device", type=choose_device, default="auto")
     parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES), help="for the library")
     parser.add_argument("-o", "--output", type=Path, default=RESULTS / "speed.json")
     options = parser.parse_args()
     record(options.output, "machine", machine(options.device))

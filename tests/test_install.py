@@ -36,7 +36,10 @@ def test_files_of_version_1_still_mean_the_same():
     assert (restore(RELEASED / "restorable_v1.png", pfn).int() - original).abs().max() <= 5
 
 
-@pytest.mark.parametrize(("name", "identity"), [("fast", "c7039b8923cb"), ("rich", "5befae267de0")])
+@pytest.mark.parametrize(
+    ("name", "identity"),
+    [("fast", "c7039b8923cb"), ("rich", "5befae267de0"), ("studio", "e45ebfc3ca8c"), ("plain", "fc38a4e37edb")],
+)
 def test_shipped_models_never_change(name, identity):
     """Style files and restore keys name them. A better model gets a new name."""
     assert load_pfn(name).identity.startswith(identity)

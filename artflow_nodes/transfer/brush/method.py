@@ -29,7 +29,7 @@ from .palette import Palette
 from .prints import enlarged
 
 # Keeps the weights of styles finite where none has a stroke, or a claim.
-_LEAST_BOLDNESS, _LEAST_CLAIM = 1e-4, 1e-6
+_LEAST_BOLDNESS, _LEAST_CLAIM = 1e-2, 1e-6
 
 
 def _palette(style: StyleLike, scene: Scene, stroke: float) -> Palette:
@@ -44,7 +44,7 @@ def _palette(style: StyleLike, scene: Scene, stroke: float) -> Palette:
 
 def _weights(coats: Sequence[Coat], shares: Sequence[Tensor | float]) -> list[Tensor]:
     """Of each coat, at a quarter size. The bolder stroke lies on top, as an even mix would be a double exposure."""
-    boldness = [coat.layers.roughness.square() + _LEAST_BOLDNESS for coat in coats]
+    boldness = [coat.layers.roughness + _LEAST_BOLDNESS for coat in coats]
     claims = torch.stack(
         [(share + _LEAST_CLAIM) * each / each.mean() for each, share in zip(boldness, shares, strict=True)]
     )
