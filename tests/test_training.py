@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from artflow_nodes.flow.checkpoint import load_checkpoint
 from artflow_nodes.training.data import PictureSet
 from artflow_nodes.training.evaluation import ssim
 from artflow_nodes.training.judge import Judge
+from artflow_nodes.training.objectives import PaperTransfer
 from artflow_nodes.training.optimisers import learning_rate
 from artflow_nodes.training.recipes import RECIPES
 from artflow_nodes.training.trainer import Trainer
@@ -99,6 +101,15 @@ def test_the_papers_recipe_is_the_released_one():
     assert (recipe.steps, recipe.batch, recipe.crop, recipe.content_weight) == (160_000, 4, 256, 0.1)
     assert (recipe.architecture.flows, recipe.architecture.hidden) == ((8, 8), (512, 512))
     assert [learning_rate(recipe, step, 0.5) for step in (0, 20_000)] == [1e-4, 5e-5]
+
+
+def test_the_papers_transfer_does_not_bound_its_gain():
+    unchanged = torch.nn.Identity()
+    unchanged.reverse = unchanged.forward
+    objective = SimpleNamespace(network=unchanged, decorated=lambda moved, *_, **__: moved)
+    faint, painting = 0.1 * scene(), scene(seed=1)
+    result = PaperTransfer.styled(objective, faint, painting, [True])
+    assert torch.allclose(result.std((2, 3)), painting.std((2, 3)), rtol=0.03)
 
 
 def test_torchvisions_weights_are_rescaled_and_the_authors_are_not(data, tmp_path):

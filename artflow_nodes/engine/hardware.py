@@ -34,7 +34,9 @@ def has_onednn() -> bool:
 def half_precision(device: torch.device, for_training: bool = False) -> torch.dtype:
     """The half type that the hardware has instructions for, or else float32: emulation is far slower."""
     if device.type == "cpu":
-        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        # The second is false when oneDNN is held to older instructions.
+        has_bfloat16 = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        return torch.bfloat16 if has_bfloat16 else torch.float32
     if device.type != "cuda":
         return torch.float16
     generation = torch.cuda.get_device_capability(device)[0]

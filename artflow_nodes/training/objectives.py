@@ -107,10 +107,10 @@ class Transfer(Objective):
         return torch.cat([moved[:first], *(decorate(z, Target(Moments.of(style)), style) for z, style in pairs)])
 
     def styled(self, photos: Tensor, paintings: Tensor, diagonal: list[bool]) -> Tensor:
-        """By the very maps that styling uses."""
+        """By the paper's exact maps, with no bound on their gain."""
         contents, styles = self.network(photos), self.network(paintings)
         moved = [
-            Target(Moments.of(style), is_adain).map_from(Moments.of(content))(content)
+            Target(Moments.of(style), is_adain).map_from(Moments.of(content), bounded=False)(content)
             for content, style, is_adain in zip(contents.split(1), styles.split(1), diagonal, strict=True)
         ]
         return self.network.reverse(self.decorated(torch.cat(moved), styles, first=1))

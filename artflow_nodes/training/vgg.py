@@ -122,7 +122,8 @@ class LossNetwork(nn.Module):
     def _through(self, layer: nn.Conv2d, x: Tensor) -> Tensor:
         if _opens_stage(layer) and layer is not self.layers[0]:
             x = F.max_pool2d(x, 2, ceil_mode=self.reflects)
-        return layer(x).relu_()
+        # Before torch 2.14, MPS reads all weights as if they were contiguous.
+        return layer._conv_forward(x, layer.weight.contiguous() if x.is_mps else layer.weight, layer.bias).relu_()
 
     def calibrate(self, pictures: PictureSet) -> None:
         """Rescale torchvision's weights so that each channel's mean on a sample of pictures is 1 (Gatys et al., 2016).

@@ -94,8 +94,12 @@ class Target:
         raised = floored_power(relative, 1, floor=most_gain(_total_variance(content), self.variance) ** -2)
         return self.root @ raised @ self.root
 
-    def map_from(self, content: Moments) -> AffineMap:
-        """z' = Sigma_s^(1/2) Sigma_c^(-1/2) (z - mu_c) + mu_s, where `content` gives mu_c and Sigma_c."""
-        whitening = floored_power(self._bounded_covariance(content), -0.5, LEAST_VARIANCE)
+    def map_from(self, content: Moments, bounded: bool = True) -> AffineMap:
+        """z' = Sigma_s^(1/2) Sigma_c^(-1/2) (z - mu_c) + mu_s, where `content` gives mu_c and Sigma_c.
+
+        The paper's own transfer is not `bounded` in gain.
+        """
+        covariance = self._bounded_covariance(content) if bounded else self._covariance(content)
+        whitening = floored_power(covariance, -0.5, LEAST_VARIANCE)
         colouring = self.root
         return AffineMap.about(colouring @ whitening, content.mean, self.mean)
