@@ -216,11 +216,30 @@ def test_strokes_follow_the_flow(brush, speed):
 
 
 def test_strokes_are_renewed_where_the_flow_is_not_trusted(brush):
-    still, other = torch.zeros(1, 2, 1, 1), CAT.flip(2, 3)
-    memory = fitted(brush, CAT).memory
-    kept, renewed = (fitted(brush, other, Past(memory, 1.0, still, torch.full((1, 1, 1, 1), x))) for x in (1.0, 0.0))
-    errors = [difference(box_blur(fit.layers().strokes), box_blur(fit.layers().guide)) for fit in (kept, renewed)]
-    assert errors[1] < 0.8 * errors[0]
+    still, first = torch.zeros(1, 2, 1, 1), fitted(brush, CAT)
+    kept, renewed = (
+        fitted(brush, CAT, Past(first.memory, 1.0, still, torch.full((1, 1, 1, 1), x))) for x in (1.0, 0.0)
+    )
+    changes = [difference(fit.layers().strokes, first.layers().strokes) for fit in (kept, renewed)]
+    assert changes[0] < changes[1] / 3
+
+
+def test_a_thing_that_slides_slowly_away_leaves_no_strokes_behind(brush):
+    """The flow says that nothing moves, and no one frame changes enough to be doubted."""
+    still, trusted, place = torch.zeros(1, 2, 1, 1), torch.ones(1, 1, 1, 1), (..., slice(40, 88), slice(56, 104))
+
+    def with_shadow(depth):
+        picture = 0.5 + 0.5 * CAT
+        picture[place] *= 1 - depth
+        return picture
+
+    fit = first = fitted(brush, with_shadow(0.3))
+    for depth in (0.24, 0.18, 0.12, 0.06, 0, 0):
+        fit = fitted(brush, with_shadow(depth), Past(fit.memory, 0.0, still, trusted))
+    stroked, guided = (
+        float((now - then)[place].mean()) for now, then in zip(fit.layers()[:2], first.layers()[:2], strict=True)
+    )
+    assert stroked > 0.6 * guided > 0.05
 
 
 def test_a_noisy_still_shot_holds_still_and_stays_sharp(brush):

@@ -72,6 +72,10 @@ class Library:
         descriptors[:, -2:] = _DIRECTION_WEIGHT * per_cell(ways, size_of(picture), step).flatten(1).T
         return descriptors
 
+    def misfit(self, numbers: Tensor, wanted: Tensor) -> Tensor:
+        """How far these patches are from the `wanted` descriptors in mean value, which the first cosine holds."""
+        return (self.keys[:, 0][numbers] - wanted[:, 0].view_as(numbers)).abs_() / self.filters[0].sum()
+
     def numbers(self, places: Tensor) -> Tensor:
         """Of the patches nearest to (2, ...) places."""
         y, x = places.round().long()

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ...engine.layers import convolve
 from ...pictures import Size, box_blur, size_of
-from .carrying import Carried, remember
+from .carrying import TRUSTED, Carried, remember
 from .field import corners, doubled, neighbours, per_cell, render
 from .library import FORBIDDEN, Library
 
@@ -40,6 +40,8 @@ _COHERENCE = 0.25
 _CROWDING = 0.01
 # In a clip, the share of a query that is what the last frame showed there.
 _MEMORY = 0.8
+# A cell that is being renewed follows the guide, as the coarser stages may still show what has gone.
+_GUIDANCE_ON_RENEWAL = 0.85
 # Blending patches loses contrast, so a query's components are amplified by up to this, to the painting's spread.
 _MOST_RESTORED = 1.9
 _CELLS_AT_ONCE = 4096
@@ -202,17 +204,21 @@ def find_fields(
         start = doubled(fields[-1][:2], STAGES[index - 1].step, size, stage.step) if index else None
         search = Search(library, stage, size, start)
         wanted = library.describe(level, stage.step, ways)
+        if carried:
+            carried.doubt_where_worse(library.misfit(carried.numbers, wanted))
         on_detail = per_cell(importance, size, stage.step).view(-1, 1).clamp_max(1)
         guidance = stage.guidance + (_GUIDANCE_ON_DETAIL - stage.guidance) * on_detail
+        if carried:
+            guidance = guidance.maximum(_GUIDANCE_ON_RENEWAL * (1 - carried.trust.view(-1, 1)))
         # Most of a frame is the last one, moved, so one round will do.
         for turn in range(1 if carried else stage.rounds):
             queries = wanted
             if index or turn:
                 queries = library.describe(search.rendered(), stage.step).lerp_(wanted, guidance)
             if carried:
-                search.numbers = torch.where(carried.trust > 0.5, carried.numbers, search.numbers)
+                search.numbers = torch.where(carried.trust > TRUSTED, carried.numbers, search.numbers)
                 before = library.describe(search.rendered(), stage.step)
                 queries = queries.lerp(before, _MEMORY * carried.trust.view(-1, 1))
             search.improve(_with_spread(queries, library.spread), carried)
-        fields.append(remember(search.offsets(), search.numbers, carried))
+        fields.append(remember(search.offsets(), search.numbers, library.misfit(search.numbers, wanted), carried))
     return fields
