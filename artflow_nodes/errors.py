@@ -6,7 +6,15 @@ from numbers import Real
 
 
 class ArtFlowError(ValueError):
-    """Carries one line, fit to show a user, that names the bad file or value and the cause."""
+    """Carries one line, fit to show a user, that names the bad file or value and the cause.
+
+    >>> from artflow_nodes import read_picture
+    >>> try:
+    ...     read_picture("missing.jpg")
+    ... except ArtFlowError as error:
+    ...     print(error)
+    missing.jpg: no such file
+    """
 
 
 def require_choice(name: str, value: object, allowed: Collection[object]) -> None:

@@ -89,7 +89,16 @@ def save_restorable(
     method: str | None = None,
     stroke: float = 1.0,
 ) -> None:
-    """Write `styled` as a PNG from which `restore`, which has an example, gives `original` back."""
+    """Write `styled` as a PNG from which `restore` gives `original` back.
+
+    >>> import tempfile
+    >>> from artflow_nodes import read_picture
+    >>> photo = read_picture("examples/photo_chelsea.jpg")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_restorable(f"{folder}/negative.png", load_pfn("fast"), original=photo, styled=255 - photo)
+    ...     read_picture(f"{folder}/negative.png").equal(255 - photo)
+    True
+    """
     require_png(Path(path))
     before, after = (each.pixels if isinstance(each, Picture) else each for each in (original, styled))
     write_picture(Path(path), styled, make_key(pfn, before, after, method, stroke))
