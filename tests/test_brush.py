@@ -162,6 +162,12 @@ def test_styles_mix_by_weight_and_by_region(pfn):
     assert result[..., :64].mean() < 0.3 < 0.7 < result[..., 96:].mean()
 
 
+def test_bytes_and_floats_give_the_same_strokes(pfn):
+    painting, photo = read_picture(PAINTING), as_bytes(CAT)
+    results = Stylizer(pfn, painting, "brush")(photo), Stylizer(pfn, painting / 255, "brush")(photo / 255)
+    assert difference(results[0], as_bytes(results[1])) < 0.01
+
+
 def test_strength_fades_the_strokes_in(brush):
     assert difference(brush(CAT, strength=0.5), (brush(CAT) + CAT) / 2) < 0.5
 

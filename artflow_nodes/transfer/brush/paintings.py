@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...engine.model import Model
-from ...pictures import Size, resize, resize_sharply, size_of, to_float
+from ...pictures import Size, resize, resize_sharply, size_of, to_bytes, to_float
 from ..latent import evenly
 from ..method import StyleLike
 from ..scene import WORKING_AREA, Scene
@@ -66,7 +66,8 @@ def _paint_in(painting: Tensor, rows: slice, columns: slice, learned: bool) -> T
 
 def _piece(scene: Scene, area: int, stroke: float | None, share: float) -> Piece:
     """`share` of the painting's rows, inside its frame."""
-    original = scene.full if scene.is_untouched else scene.pixels.clamp(0, 1)
+    # In bytes, so that a painting gives the same strokes from a file as from a node, which holds floats.
+    original = to_bytes(scene.full if scene.is_untouched else scene.pixels)
     seen = scene.pixels.clamp(0, 1).cpu()
     size = _used_size(size_of(scene.full), area, stroke)
     rows, columns = inside_frame(seen)
