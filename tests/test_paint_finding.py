@@ -211,7 +211,7 @@ def test_the_brush_is_given_neither_frame_nor_writing_nor_backdrop(pfn):
     for picture in (plate, ImageOps.expand(painting, 30, "red")):
         style = Stylizer(pfn, as_saved(picture, 95), "brush").styles[0][0]
         (piece,) = pieces_of(style, pfn, picture.width * picture.height)
-        red = (piece.original[0, 0] > 0.8) & (piece.original[0, 1] < 0.2)
+        red = (piece.original[0, 0] > 0.8 * 255) & (piece.original[0, 1] < 0.2 * 255)
         assert red.any() and not piece.paint[0, 0][red].any()
         assert piece.paint.mean() > 0.6
 
