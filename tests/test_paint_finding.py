@@ -230,3 +230,15 @@ def test_the_command_names_a_bad_font(tmp_path, capsys):
     (tmp_path / "bad.ttf").write_text("not a font")
     assert main(["lettering", str(EXAMPLES), "--fonts", str(tmp_path), "-o", str(tmp_path / "finder.weights")])
     assert "bad.ttf: is not a font" in capsys.readouterr().err
+
+
+def test_the_command_keeps_a_file_that_appears_while_it_trains(artflow, tmp_path, monkeypatch):
+    output = tmp_path / "finder.weights"
+
+    def train(*_):
+        output.write_text("mine")
+        return load_finder()
+
+    monkeypatch.setattr("artflow_nodes.training.lettering.train_finder", train)
+    artflow("lettering", EXAMPLES, "-o", output, fails="appeared during the run")
+    assert output.read_text() == "mine"

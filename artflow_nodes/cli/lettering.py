@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..disk import check_outputs
+from ..disk import guarded, pictures_at
 from ..errors import require_range
 from .common import add_output, notify
 
@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> None:
 
     require_range("--steps", arguments.steps, 1, 1e9)
     require_range("--seed", arguments.seed, 0, 2**31)
-    check_outputs([arguments.output], filter(None, [arguments.paintings, arguments.init]), arguments.overwrite)
-    finder = train_finder(arguments.paintings, arguments.fonts, arguments.init, arguments.steps, arguments.seed, notify)
-    save_finder(finder, arguments.output)
+    paintings, start = arguments.paintings, arguments.init
+    with guarded(arguments.output, [*pictures_at(paintings), *filter(None, [start])], arguments.overwrite) as partial:
+        save_finder(train_finder(paintings, arguments.fonts, start, arguments.steps, arguments.seed, notify), partial)
     print(arguments.output)
