@@ -36,11 +36,6 @@ def host(tmp_path, monkeypatch):
     return Host(tmp_path, monkeypatch)
 
 
-@pytest.fixture(scope="module")
-def pfn():
-    return load_pfn("fast", "cpu", "fp32")
-
-
 @pytest.fixture
 def model(host):
     return host("LoadPFN", model="fast.safetensors", precision="fp32")

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from media import difference, panning, read_clip, scene, write_clip
 from PIL import Image, ImageDraw
 
-from artflow_nodes import Blend, Stylizer, load_pfn
+from artflow_nodes import Blend, Stylizer
 from artflow_nodes.controls import METHODS, ClipOptions
 from artflow_nodes.styling import Bars, find_bars
 from video import Stream
@@ -23,16 +23,6 @@ from video.steadying.shots import with_cuts
 from video.stream import Memory
 
 HEIGHT, WIDTH, FPS = 54, 96, 10
-
-
-@pytest.fixture(scope="module")
-def pfn():
-    return load_pfn("fast", "cpu", "fp32")
-
-
-@pytest.fixture(scope="module")
-def stylizer(pfn, painting):
-    return Stylizer(pfn, painting)
 
 
 def on_grid(picture):

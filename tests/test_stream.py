@@ -14,11 +14,6 @@ from video.clips import stylize_batch
 WEBCAM = ROOT / "examples" / "webcam.py"
 
 
-@pytest.fixture(scope="module")
-def stylizer(painting):
-    return Stylizer(load_pfn("fast", "cpu", "fp32"), painting)
-
-
 def pushed(stylizer, frames, fps=24, **arguments):
     stream = Stream(stylizer, fps)
     return torch.cat([stream.push(frame, **arguments) for frame in frames])

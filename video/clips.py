@@ -70,7 +70,7 @@ def _style_file(
         source, opened_masks = open_source(path, options), [_open_mask(mask) for mask in masks]
         check_outputs(output.existing(), [*inputs, *look_inputs], overwrite)
         stamps = hashlib.sha256("".join(map(stamp, inputs)).encode()).hexdigest()
-        key = json.dumps([look.fingerprint(), str(path.resolve()), stamps]) if look else ""
+        key = json.dumps([look.fingerprint, str(path.resolve()), stamps]) if look else ""
         guards: dict[str, Any] = {"key": key, "watch": watch, "overwrite": overwrite}
         write_clip(source, output, make_stylizer, options, masks=opened_masks, **guards, **details)
 

@@ -12,7 +12,7 @@ from comfy_api.latest import InputImpl, io
 from .bridge import ArtFlowError, ClipOptions
 from .reading import Batch, Source, VideoFile, open_source
 from .rendering import write_clip
-from .writing import Waveform
+from .writing import Output, Waveform
 from .writing.encoding import VIDEO_QUALITY
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class StylizeVideo(io.ComfyNode):
         output = Path(folder_paths.get_temp_directory(), f"artflow_{uuid.uuid4().hex}.mp4")
         write_clip(
             source,
-            output,
+            Output(output),
             lambda _: stylizer,
             options,
             masks=masks,

@@ -46,11 +46,6 @@ def code_levels(bits: int, colour_range: int) -> tuple[Tensor, Tensor]:
     return torch.tensor(scale).view(3, 1, 1), torch.tensor(offset).view(3, 1, 1)
 
 
-def mixed(matrix: Tensor, picture: Tensor) -> Tensor:
-    """Applies a matrix to each pixel's channels."""
-    return (matrix.to(picture) @ picture.flatten(2)).unflatten(2, picture.shape[2:])
-
-
 def samples(plane: Any, bits: int = 8) -> np.ndarray:
     """A view, less the rows' padding. A decoder predicts later frames from its own planes, so never write to those."""
     return np.frombuffer(plane, np.uint8 if bits == 8 else "<u2").reshape(plane.height, -1)[:, : plane.width]

@@ -76,7 +76,7 @@ def _publish(files: dict[Path, Path], output: Output, overwrite: bool, notify: N
 
 def write_clip(
     source: Source,
-    output: Path | Output,
+    output: Output,
     make_stylizer: MakeStylizer,
     options: ClipOptions,
     *,
@@ -90,7 +90,7 @@ def write_clip(
     notify: Notify = lambda _: None,
 ) -> None:
     """A job that stops leaves its segments for another with the same `key`. `watch` holds the files that it reads."""
-    output, watch = output if isinstance(output, Output) else Output(output), watch or Watch([])
+    watch = watch or Watch([])
     stylizer = None if workers.several else make_stylizer(workers.devices[0])
     on_cuda = stylizer is not None and stylizer.pfn.pixel_device.type == "cuda"
     encoding = choose_encoding(output, source, options, on_cuda)

@@ -6,8 +6,7 @@ import statistics
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..controls import METHODS
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 _PACKAGES = ("torch", "numpy", "safetensors", "av", "pillow", "tifffile", "pillow-heif", "triton", "ray")
 _SOFTWARE_ENCODERS = ("libx264", "libx265", "libsvtav1", "libvpx-vp9", "prores_ks")
 _CARD_ENCODERS = ("h264_nvenc", "hevc_nvenc")
-_ENCODED_SIDE = 256
+_ENCODED_SIZE = (256, 256)
 _SIDES = (64, 4096)
 _TIMED_RUNS = 3
 # Rounding moves single strokes, so results are compared as this many blocks a side.
@@ -64,29 +63,15 @@ def _devices() -> Iterator[str]:
         yield hint
 
 
-def _card_encodes(encoder: str) -> bool:
-    """FFmpeg lists these whether or not there is a card that has them."""
-    import av
-
-    context: Any = av.CodecContext.create(encoder, "w")
-    context.width = context.height = _ENCODED_SIDE
-    context.pix_fmt, context.time_base = "yuv420p", Fraction(1, 25)
-    try:
-        context.open()
-    except av.FFmpegError:
-        return False
-    return True
-
-
 def _encoders() -> Iterator[str]:
-    if _version_of("av") == "not installed":
-        yield "none, as av is not installed"
-        return
     import av
 
-    for name in (*_SOFTWARE_ENCODERS, *_CARD_ENCODERS):
-        works = name in av.codecs_available and (name in _SOFTWARE_ENCODERS or _card_encodes(name))
-        yield f"{name}: {'yes' if works else 'no'}"
+    from ..pictures import encoder_opens
+
+    works = {name: name in av.codecs_available for name in _SOFTWARE_ENCODERS}
+    works |= {name: encoder_opens(name, "yuv420p", _ENCODED_SIZE, {}) for name in _CARD_ENCODERS}
+    for name, does in works.items():
+        yield f"{name}: {'yes' if does else 'no'}"
 
 
 def _try_method(method: str, pfn: "Model", reference: "Model", photo: "Tensor", painting: "Tensor") -> tuple[bool, str]:
@@ -120,8 +105,7 @@ def run(arguments: Namespace) -> int:
     pfn = load_pfn(arguments.model, arguments.device, arguments.precision)
     reference = load_pfn(arguments.model, "cpu", "fp32")
     photo, painting = made_up_picture(arguments.size), made_up_picture(arguments.size, seed=1).square()
-    precision = str(pfn.coupling_dtype).removeprefix("torch.")
-    print(f"Methods, with {pfn.name} on {pfn.engine.place} in {precision}, at {arguments.size} pixels a side")
+    print(f"Methods, with {pfn.name} on {pfn.engine.place} in {pfn.precision}, at {arguments.size} pixels a side")
     if pfn.notice:
         print(f"  {pfn.notice}")
     all_right = True

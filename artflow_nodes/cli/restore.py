@@ -16,15 +16,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from .. import load_pfn, load_picture, restore, write_picture
+    from .. import load_pfn, write_picture
     from ..jobs import sibling
+    from ..styling import restored_picture
 
     source = arguments.source
     require_file(source)
     output = arguments.output or sibling(source, "_restored.png")
     with guarded(output, [source], arguments.overwrite) as partial:
         pfn = load_pfn(arguments.model, arguments.device) if arguments.model else None
-        restored = restore(source, pfn, arguments.device)
-        write_picture(partial, load_picture(source).with_pixels(restored))
+        write_picture(partial, restored_picture(source, pfn, arguments.device))
     name_device(arguments.device)
     print(output)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..controls import ClipOptions
-from ..disk import guarded, require_file
+from ..disk import guarded
 from ..errors import ArtFlowError, require_range
 from .common import add_output, notify, notify_skipped
 from .devices import name_device
@@ -28,9 +28,7 @@ def run(arguments: Namespace) -> int:
 
     require_range("--cell", arguments.cell, 64, 4096)
     clips, options, look = arguments.clip_tools(), gather(ClipOptions, arguments), look_of(arguments)
-    input = Input.at(arguments.source, clips)
-    if not input.is_sequence:
-        require_file(input.path)
+    input = Input.named(arguments.source, clips)
     if options.start and not input.is_clip:
         raise ArtFlowError(f"{input.path}: is a picture, and only clips take --start")
     if look.controls.one_look:

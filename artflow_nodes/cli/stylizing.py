@@ -16,7 +16,6 @@ from ..disk import (
     check_outputs,
     locked,
     natural_order,
-    require_file,
     write_text,
 )
 from ..errors import ArtFlowError
@@ -89,9 +88,7 @@ class Stylizing:
 
     def _request(self) -> Request:
         arguments, output = self.arguments, self.arguments.output
-        input = Input.at(arguments.source, self.clips, arguments.clips_only or self._output_is_clip(moving=False))
-        if not input.is_sequence:
-            require_file(input.path)
+        input = Input.named(arguments.source, self.clips, arguments.clips_only or self._output_is_clip(moving=False))
         if output is None or output.is_dir():
             suffix = output_suffix(input, self.clips, self.options.codec, arguments.restorable)
             output = single_output(input, self.look.styles, suffix, output)

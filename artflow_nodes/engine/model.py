@@ -46,7 +46,8 @@ class Model(nn.Module):
         # Couplings start at zero. If none has moved, nothing that was trained on pictures is used with this model.
         steps = (step for block in checkpoint.network.levels for step in block.steps)
         self.is_learned = any(step.coupling.conv3.weight.any() for step in steps)
-        self.coupling_dtype = dtype = choose_precision(precision, device, checkpoint.network.architecture.int8)
+        dtype = choose_precision(precision, device, checkpoint.network.architecture.int8)
+        self.precision = str(dtype).removeprefix("torch.")  # Of the couplings, as reports name it.
         if device.type == "cuda" and os.environ.get("ARTFLOW_FUSED") == "1":
             from .graphed import GraphedEngine
 
@@ -114,8 +115,7 @@ def load_pfn(model: str | Path = "fast", device: str | torch.device = "auto", pr
     if fault := fault_of(pfn.float32, checkpoint.network):
         pfn, notice = frozen(torch.device("cpu"), "auto"), f"{place} {fault} in float32, so the CPU is used"
     elif pfn.engine is not pfn.float32 and (fault := fault_of(pfn.engine, checkpoint.network)):
-        half = str(pfn.coupling_dtype).removeprefix("torch.")
-        pfn, notice = frozen(place, "fp32"), f"{place} {fault} in {half}, so float32 is used"
+        pfn, notice = frozen(place, "fp32"), f"{place} {fault} in {pfn.precision}, so float32 is used"
     if notice:
         pfn.notice = notice
         logging.getLogger("artflow").warning(notice)

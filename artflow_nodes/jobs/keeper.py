@@ -52,7 +52,7 @@ def _settings_of(request: Request) -> str:
     options = request.options
     for_pictures = [options.max_size, options.compare, options.quality, options.strip, request.restorable]
     used = asdict(options) if request.input.is_clip else for_pictures
-    return short_name(json.dumps([request.look.fingerprint(), used]))
+    return short_name(json.dumps([request.look.fingerprint, used]))
 
 
 def _origin_of(request: Request) -> Origin:

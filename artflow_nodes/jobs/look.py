@@ -59,18 +59,15 @@ class Look:
         named = [*self.styles, *self.masks, self.blend, self.toward, self.away]
         return [resolve_model(self.model), *(file for path in named if path for file in pictures_at(path))]
 
+    @cached_property
     def fingerprint(self) -> str:
         """Differs with any setting, or any file that the settings name. It is taken once, and travels to workers."""
-        return self._fingerprint
-
-    @cached_property
-    def _fingerprint(self) -> str:
         files = [digest([path]) for path in self.inputs() if path.is_file()]
         settings = asdict(replace(self, shared=None))
         return hashlib.sha256(json.dumps([settings, files], default=lambda path: path.name).encode()).hexdigest()
 
     def stylizer(self, device: str) -> Stylizer:
-        return _stylizer(self, device, self.fingerprint())
+        return _stylizer(self, device, self.fingerprint)
 
     def study(self, pictures: Iterable[Tensor], device: str) -> SharedFit:
         return study_set(self._pfn(device), pictures, self._edits(), self.controls)

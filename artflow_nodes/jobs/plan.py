@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from ..controls import ClipOptions
-from ..disk import CLIP_SUFFIXES, STYLE_SUFFIX, Listener, is_picture, require_file, walk
+from ..disk import CLIP_SUFFIXES, STYLE_SUFFIX, Listener, is_picture, walk
 from ..errors import ArtFlowError
 from ..pictures import Unsupported, read_header
 from .ledger import results_in
@@ -61,9 +61,7 @@ def plan_folder(
         return name_in_folder(input, output_suffix(input, clips, options.codec, restorable), taken)
 
     if as_clip or not source.is_dir():
-        input = Input.at(source, clips, as_clip)
-        if not input.is_sequence:
-            require_file(source)
+        input = Input.named(source, clips, as_clip)
         plan.places.append((input, Path(name_for(input, set()))))
         return plan
     for parent, group in groupby(_media_in(source, plan), lambda path: path.parent):

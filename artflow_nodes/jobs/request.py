@@ -13,7 +13,7 @@ from typing import Literal
 from torch import Tensor
 
 from ..controls import ClipOptions
-from ..disk import CLIP_SUFFIXES, Watch, digest, is_picture
+from ..disk import CLIP_SUFFIXES, Watch, digest, is_picture, require_file
 from ..errors import ArtFlowError, describe
 from ..pictures import Header, Unsupported, read_header
 from .look import Look
@@ -57,6 +57,14 @@ class Input:
             # Videos go by more suffixes than any list holds.
             return cls(path, files, watch, is_clip=not is_picture(path) and not isinstance(error, Unsupported))
         return cls(path, files, watch, header.animated, header)
+
+    @classmethod
+    def named(cls, path: Path, clips: ClipTools, as_clip: bool = False) -> Input:
+        """One that the user named, and so must be there."""
+        input = cls.at(path, clips, as_clip)
+        if not input.is_sequence:
+            require_file(path)
+        return input
 
     @property
     def is_sequence(self) -> bool:

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from .tensors import mixed
+
 # Transfer functions and primaries, as ITU-T H.273 and FFmpeg number them.
 LINEAR, PQ, HLG = 8, 16, 18
 BT709, BT2020, DISPLAY_P3 = 1, 9, 12
@@ -31,13 +33,13 @@ def tone_mapped(signal: Tensor, transfer: int, primaries: int = BT2020) -> Tenso
     nits = _pq_to_nits(signal) if transfer == PQ else _hlg_to_nits(signal)
     light = nits / _DIFFUSE_WHITE_NITS
     if primaries != BT709:
-        light = _mixed(WIDE_PRIMARIES.get(primaries, _BT2020_TO_BT709), light).clamp_(min=0)
+        light = mixed(WIDE_PRIMARIES.get(primaries, _BT2020_TO_BT709), light).clamp_(min=0)
     return _rolled_off(light).pow_(1 / _SCREEN_GAMMA)
 
 
 def in_bt709(signal: Tensor, primaries: int) -> Tensor:
     """Video that has wide primaries but no high dynamic range. Colours beyond BT.709 are clipped."""
-    return _mixed(WIDE_PRIMARIES[primaries], signal**_SCREEN_GAMMA).clamp_(0, 1).pow_(1 / _SCREEN_GAMMA)
+    return mixed(WIDE_PRIMARIES[primaries], signal**_SCREEN_GAMMA).clamp_(0, 1).pow_(1 / _SCREEN_GAMMA)
 
 
 def _pq_to_nits(signal: Tensor) -> Tensor:
@@ -47,7 +49,7 @@ def _pq_to_nits(signal: Tensor) -> Tensor:
 
 def _hlg_to_nits(signal: Tensor) -> Tensor:
     scene = torch.where(signal <= 0.5, signal**2 / 3, (((signal - _C) / _A).exp() + _B) / 12)
-    return _HLG_PEAK_NITS * scene * _mixed(_BT2020_LUMINANCE, scene) ** (_HLG_SYSTEM_GAMMA - 1)
+    return _HLG_PEAK_NITS * scene * mixed(_BT2020_LUMINANCE, scene) ** (_HLG_SYSTEM_GAMMA - 1)
 
 
 def _rolled_off(light: Tensor) -> Tensor:
@@ -56,7 +58,3 @@ def _rolled_off(light: Tensor) -> Tensor:
     excess = peak - _KNEE
     squeezed = _KNEE + excess / (1 + excess / (1 - _KNEE))
     return light.mul_(squeezed / peak)
-
-
-def _mixed(matrix: tuple[tuple[float, ...], ...], colours: Tensor) -> Tensor:
-    return (colours.new_tensor(matrix) @ colours.flatten(2)).unflatten(2, colours.shape[2:])

@@ -74,10 +74,6 @@ def read_header(path: PictureFile) -> Header:
         return reader.header
 
 
-def is_animated(path: PictureFile) -> bool:
-    return read_header(path).animated
-
-
 @contextmanager
 def open_picture(path: Path) -> Iterator[Image.Image]:
     """Pillow's view of a file, for the frames of an animation."""

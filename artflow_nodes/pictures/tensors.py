@@ -1,8 +1,10 @@
 """Pixels in memory: (N, C, H, W), either uint8 or floating point in 0..1."""
 
 import math
+from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..disk import check_size
@@ -10,6 +12,8 @@ from ..errors import ArtFlowError
 
 # Values may stray this far outside 0..1, as they do after resampling, decoding or a change of gamut.
 _MOST_OVERSHOOT = 3.0
+# Its rows are brightness, and two colour differences.
+OPPONENT_COLOURS = F.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]))
 
 
 def _check_values(image: Tensor) -> None:
@@ -48,6 +52,17 @@ def take(batch: Tensor, span: range) -> Tensor:
 
 def luma(colours: Tensor) -> Tensor:
     return (colours[:, :1] * 0.299).add_(colours[:, 1:2], alpha=0.587).add_(colours[:, 2:3], alpha=0.114)
+
+
+def mixed(matrix: Tensor | Sequence[Sequence[float]], picture: Tensor) -> Tensor:
+    """Applies a matrix to each pixel's channels."""
+    weights = torch.as_tensor(matrix, dtype=picture.dtype, device=picture.device)
+    return (weights @ picture.flatten(2)).unflatten(2, picture.shape[2:])
+
+
+def ramped(values: Tensor, start: float, end: float) -> Tensor:
+    """0 at `start` and short of it, 1 at `end` and past it, and a straight line between."""
+    return ((values - start) / (end - start)).clamp_(0, 1)
 
 
 def as_mask(pixels: Tensor) -> Tensor:

@@ -8,4 +8,4 @@ from .sets import MOST_STUDIED, SharedFit, study_set
 from .style import Style
 from .style_file import model_named_by
 from .stylizer import Stylizer, Transfer, require_cube
-from .undo import make_key, require_png, restore, save_restorable
+from .undo import make_key, require_png, restore, restored_picture, save_restorable

@@ -126,7 +126,11 @@ def restore(path: str | Path, pfn: Model | None = None, device: str = "auto") ->
     >>> int((restored.int() - photo).abs().max())
     4
     """
-    path = Path(path)
+    return restored_picture(Path(path), pfn, device).pixels
+
+
+def restored_picture(path: Path, pfn: Model | None, device: str) -> Picture:
+    """What `restore` gives, with the file's depth and metadata."""
     picture, stored = read_key(path)
     if stored is None:
         raise ArtFlowError(f"{path}: has no restore key; it was not saved as restorable, or was saved again since")
@@ -145,4 +149,4 @@ def restore(path: str | Path, pfn: Model | None = None, device: str = "auto") ->
         restored = _corrected(prediction, key.tensors["correction"])
         if key.version > 1 and (_sample(restored).short() - key.tensors["sample"]).abs().max() > _MOST_ERROR:
             raise ArtFlowError(f"{path}: did not restore to the picture that its key describes; try --device cpu")
-    return restored if styled.shape[1] == 3 else torch.cat([restored, styled[:, 3:]], 1)
+    return picture.with_pixels(restored if styled.shape[1] == 3 else torch.cat([restored, styled[:, 3:]], 1))

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from PIL import Image
 from torch import Tensor
 
-from ..pictures import to_bytes, to_float
+from ..pictures import to_float, to_image, to_tensor
 from .data import PictureSet
 
 # Up to this many styles are learned as they are. More are varied, to prepare for any style.
@@ -87,9 +87,8 @@ def with_grain(crop: Tensor, random: Generator, most: float = 1) -> Tensor:
 def _as_jpeg(crop: Tensor, random: Generator) -> Tensor:
     """A smooth area comes back in faint blocks, which a network is apt to turn into relief."""
     file = io.BytesIO()
-    picture = Image.fromarray(to_bytes(crop)[0].permute(1, 2, 0).numpy())
-    picture.save(file, "JPEG", quality=int(random.integers(*_JPEG_QUALITY)))
-    return to_float(torch.from_numpy(np.array(Image.open(file))).permute(2, 0, 1)[None].contiguous())
+    to_image(crop).save(file, "JPEG", quality=int(random.integers(*_JPEG_QUALITY)))
+    return to_float(to_tensor(np.array(Image.open(file))).contiguous())
 
 
 def under_clear_sky(crop: Tensor, random: Generator) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..pictures import luma
+from ..pictures import luma, ramped
 from .batches import MAX_SHIFT
 from .vgg import Statistics
 
@@ -97,7 +97,7 @@ def _plainness(photos: Tensor) -> Tensor:
     smooth = _smoothed(photos)
     slopes = torch.maximum(F.pad(_difference(smooth, 2, 1), (0, 0, 0, 1)), F.pad(_difference(smooth, 3, 1), (0, 1)))
     steepest = F.max_pool2d(slopes.amax(1, keepdim=True), _PLAIN_WINDOW, 1, _PLAIN_WINDOW // 2)
-    return ((_BUSY_SLOPE - steepest) / (_BUSY_SLOPE - _PLAIN_SLOPE)).clamp(0, 1)
+    return ramped(steepest, _BUSY_SLOPE, _PLAIN_SLOPE)
 
 
 def grid(results: Tensor, photos: Tensor, stride: int) -> Tensor:

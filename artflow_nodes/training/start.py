@@ -1,17 +1,16 @@
 """The weights that the default recipe starts from."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import ArtFlowError
 from ..flow.architecture import Architecture
 from ..flow.mixing import PlainMixing
 from ..flow.pfn import PFN, Step
+from ..pictures import OPPONENT_COLOURS
 
 _PIXEL_MEAN, _PIXEL_DEVIATION = 0.45, 0.25
 _HAAR = torch.tensor([[1.0, 1], [1, -1]]) / 2**0.5
-_OPPONENT_COLOURS = F.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]))
 
 
 @torch.no_grad()
@@ -33,7 +32,7 @@ def wavelet_network(architecture: Architecture) -> PFN:
     """A Haar transform in opponent colours, so that even untrained it transfers palette and grain."""
     network = PFN(architecture)
     for index, block in enumerate(network.levels):
-        colours = torch.eye(3 * 4**index) if index else _OPPONENT_COLOURS
+        colours = torch.eye(3 * 4**index) if index else OPPONENT_COLOURS
         _make_product(block.steps, torch.kron(colours, torch.kron(_HAAR, _HAAR)))
     first = network.levels[0].steps[0].actnorm
     first.loc.fill_(-_PIXEL_MEAN)

@@ -70,11 +70,5 @@ class Moments:
     def tensors(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.count, self.mean, self.covariance
 
-    def __len__(self) -> int:
-        return len(self.count)
-
-    def __getitem__(self, index: slice | Tensor) -> Moments:
-        return Moments(*(tensor[index] for tensor in self.tensors()))
-
     def lerp(self, other: Moments, share: float) -> Moments:
         return Moments(*(a.lerp(b, share) for a, b in zip(self.tensors(), other.tensors(), strict=True)))

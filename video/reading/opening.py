@@ -28,10 +28,11 @@ def files_of(path: Path) -> list[Path]:
 
 
 def open_source(path: Path, options: ClipOptions) -> Source:
-    if is_sequence(path) or is_still(path):
-        return PictureFiles(path, options.fps, options.max_size)
-    if picture_header(path):
+    header = picture_header(path)
+    if header and header.animated:
         return Animation(path, options.max_size)
+    if header or is_sequence(path):
+        return PictureFiles(path, options.fps, options.max_size)
     try:
         return VideoFile(path, options.max_size)
     except ArtFlowError:

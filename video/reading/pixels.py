@@ -12,7 +12,7 @@ import torch
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
-from ..bridge import HLG, PQ, WIDE_PRIMARIES, Size, in_bt709, resize, to_bytes, tone_mapped
+from ..bridge import HLG, PQ, WIDE_PRIMARIES, Size, in_bt709, mixed, resize, to_bytes, tone_mapped
 from ..planes import (
     ACCURATE,
     BT601,
@@ -22,7 +22,6 @@ from ..planes import (
     UNSPECIFIED,
     YCGCO,
     code_levels,
-    mixed,
     rgb_to_ycbcr,
     samples,
 )

@@ -8,7 +8,7 @@ from typing import Any
 import av
 import torch
 
-from ..bridge import CODECS, ArtFlowError, ClipOptions, Size, require_choice
+from ..bridge import CODECS, ArtFlowError, ClipOptions, Size, encoder_opens, require_choice
 from ..planes import BT709, LIMITED_RANGE
 from ..reading import Source
 from .output import Output
@@ -75,17 +75,9 @@ def tag_bt709(holder: Any) -> None:
 
 
 def _opens(encoding: Encoding) -> bool:
-    """Being listed proves nothing: some cards have no encoder, and each has its own limits of size."""
-    if encoding.encoder not in av.codecs_available or not torch.cuda.is_available():
-        return False
-    context: Any = av.CodecContext.create(encoding.encoder, "w")
-    context.height, context.width = encoding.size
-    context.pix_fmt, context.time_base, context.options = encoding.pixel_format, Fraction(1, 25), dict(encoding.options)
-    try:
-        context.open()
-    except av.FFmpegError:
-        return False
-    return True
+    return torch.cuda.is_available() and encoder_opens(
+        encoding.encoder, encoding.pixel_format, encoding.size, encoding.options
+    )
 
 
 def _default_codec(suffix: str, source: Source) -> str:

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import av
-import torch
 from torch import Tensor
 
-from ..bridge import ClipOptions, Picture, load_picture, write_picture
+from ..bridge import ClipOptions, Picture, load_picture, to_tensor, write_picture
 from ..reading import PictureFiles, Source, Trim, numbered
 from .segments import Encoded
 
@@ -15,12 +13,6 @@ from .segments import Encoded
 def _numbers(source: Source, trim: Trim, count: int) -> Sequence[int]:
     """A sequence keeps its own, so that the result can take its place in an edit."""
     return source.frame_numbers[trim.skipped :][:count] if source.frame_numbers else range(1, count + 1)
-
-
-def _pixels(frame: av.VideoFrame) -> Tensor:
-    array = frame.to_ndarray()
-    rows = torch.from_numpy(array if array.itemsize == 1 else array.astype("float32") / (2**16 - 1))
-    return rows.permute(2, 0, 1)[None]
 
 
 def _picture(pixels: Tensor, source: Source, index: int, options: ClipOptions) -> Picture:
@@ -39,6 +31,6 @@ def write_numbered(
     names, numbers = {}, _numbers(source, trim, encoded.segments[-1].stop)
     for index, (number, frame) in enumerate(zip(numbers, encoded.pictures(), strict=True), trim.skipped):
         staged = encoded.work.path / f"frame{number}{pattern.suffix}"
-        write_picture(staged, _picture(_pixels(frame), source, index, options), quality=options.quality)
+        write_picture(staged, _picture(to_tensor(frame.to_ndarray()), source, index, options), quality=options.quality)
         names[staged] = numbered(pattern, number)
     return names

@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
-from ..bridge import to_bytes, to_float
-from ..planes import ACCURATE, BT709, LIMITED_RANGE, code_levels, mixed, rgb_to_ycbcr, samples
+from ..bridge import mixed, to_bytes, to_float
+from ..planes import ACCURATE, BT709, LIMITED_RANGE, code_levels, rgb_to_ycbcr, samples
 from .encoding import Encoding, tag_bt709
 
 

@@ -1,9 +1,12 @@
-"""Single pictures through FFmpeg's codecs, for the depths that Pillow lacks."""
+"""Single pictures through FFmpeg's codecs, for the depths that Pillow lacks, and whether an encoder works."""
+
+from fractions import Fraction
 
 import av
 import numpy as np
 
 from ...disk import MAX_PIXELS
+from ..resample import Size
 from ..samples import Samples
 
 
@@ -23,6 +26,21 @@ def encoded(frame: av.VideoFrame, codec: str, **options: str) -> bytes:
     encoder.width, encoder.height, encoder.pix_fmt = frame.width, frame.height, frame.format.name
     encoder.options = {**options}
     return b"".join(map(bytes, [*encoder.encode(frame), *encoder.encode(None)]))
+
+
+def encoder_opens(name: str, pixel_format: str, size: Size, options: dict[str, str]) -> bool:
+    """Being listed proves nothing: some cards have no encoder, and each has its own limits of size."""
+    if name not in av.codecs_available:
+        return False
+    encoder = av.CodecContext.create(name, "w")
+    assert isinstance(encoder, av.VideoCodecContext)
+    encoder.height, encoder.width = size
+    encoder.pix_fmt, encoder.time_base, encoder.options = pixel_format, Fraction(1, 25), {**options}
+    try:
+        encoder.open()
+    except av.FFmpegError:
+        return False
+    return True
 
 
 def samples_of(frame: av.VideoFrame) -> Samples:

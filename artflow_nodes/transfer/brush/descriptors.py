@@ -6,11 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...pictures import box_blur, luma
+from ...pictures import OPPONENT_COLOURS, box_blur, luma
 from .field import PATCH
 
-# Brightness, and two colour differences.
-_OPPONENT_COLOURS = F.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]))
+# Of brightness, and of each of the two colour differences.
 _FREQUENCIES_KEPT = (22, 6, 6)
 # Edges weaker than this have no direction.
 _FAINT_EDGE = 0.02
@@ -25,7 +24,7 @@ def cosine_filters() -> Tensor:
     return torch.stack(
         [
             colour[:, None, None] * torch.outer(waves[y], waves[x])
-            for colour, count in zip(_OPPONENT_COLOURS, _FREQUENCIES_KEPT, strict=True)
+            for colour, count in zip(OPPONENT_COLOURS, _FREQUENCIES_KEPT, strict=True)
             for y, x in lowest_first[:count]
         ]
     )

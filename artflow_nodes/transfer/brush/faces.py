@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...pictures import box_blur, luma, resize, size_of
+from ...pictures import box_blur, luma, ramped, resize, size_of
 from .guide import edges_of
 
 # Natural logs of ratios: the least, the most, and the width of the soft edge inside each.
@@ -32,16 +32,12 @@ def _within(values: Tensor, low: float, high: float, softness: float) -> Tensor:
     return torch.minimum(values - low, high - values).div_(softness).clamp_(0, 1)
 
 
-def _ramp(values: Tensor, start: float, end: float) -> Tensor:
-    return ((values - start) / (end - start)).clamp_(0, 1)
-
-
 def skin(photo: Tensor) -> Tensor:
     """From 0 to 1, at an eighth of the size. Eyes and mouths count, as they have skin around them."""
     red, green, blue = F.avg_pool2d(photo, 4).clamp_min_(0).add_(_FLOOR).log_().split(1, 1)
     coloured = _within(red - green, *_RED_TO_GREEN) * _within(green - blue, *_GREEN_TO_BLUE)
     coloured *= _within(red - 2 * green + blue, *_REDNESS)
-    return _ramp(box_blur(box_blur(F.avg_pool2d(coloured, 2))), *_SURROUNDED)
+    return ramped(box_blur(box_blur(F.avg_pool2d(coloured, 2))), *_SURROUNDED)
 
 
 def _shading(plane: Tensor) -> Tensor:
@@ -53,7 +49,7 @@ def keep_faces(painted: Tensor, photo: Tensor, detail: float) -> None:
     """In place. Both are (1, 3, h, w), with sides that are multiples of 8."""
     # In logs, a face in shadow has the features that it would have in the sun.
     brightness = luma(photo).clamp_min_(0).add_(_FLOOR).log_()
-    featured = _ramp(box_blur(edges_of(brightness)[1]), *_FEATURED)
+    featured = ramped(box_blur(edges_of(brightness)[1]), *_FEATURED)
     share = featured.mul_(resize(skin(photo), size_of(featured))).mul_(min(_PER_DETAIL * detail, _MOST_SHARE))
     wanted = _shading(brightness).mul_(_CONTRAST).clamp_(*_SHADING_RANGE)
     painted.add_(wanted.sub_(_shading(luma(painted))).mul_(resize(share, size_of(painted))))

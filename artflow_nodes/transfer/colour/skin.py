@@ -5,16 +5,14 @@ import math
 import torch
 from torch import Tensor
 
+from ...pictures import ramped
+
 # In YUV: the skin line's angle, from U toward V, and how far real skin strays from it.
 _HUE, _HUE_SPREAD = math.radians(124), math.radians(22)
 # Each runs from unlike skin to like it. Greys have less chroma, paint and fruit more, and shadows less brightness.
 _PALEST, _RUDDIEST, _DARKEST = (0.025, 0.06), (0.32, 0.24), (0.06, 0.14)
 # Graded skin may turn this far, and have this much of its chroma.
 _MOST_TURN, _LEAST_GAIN, _MOST_GAIN = math.radians(15), 0.35, 1.4
-
-
-def _ramp(values: Tensor, ends: tuple[float, float]) -> Tensor:
-    return ((values - ends[0]) / (ends[1] - ends[0])).clamp(0, 1)
 
 
 def _chroma(colours: Tensor) -> Tensor:
@@ -25,7 +23,7 @@ def likeness(colours: Tensor) -> Tensor:
     """How like skin each of (N, 3) YUV colours is, from 0 to 1."""
     chroma, brightness = _chroma(colours), colours[:, 0]
     of_hue = torch.exp(-(((chroma.angle() - _HUE) / _HUE_SPREAD) ** 4) / 2)
-    return of_hue * _ramp(chroma.abs(), _PALEST) * _ramp(chroma.abs(), _RUDDIEST) * _ramp(brightness, _DARKEST)
+    return of_hue * ramped(chroma.abs(), *_PALEST) * ramped(chroma.abs(), *_RUDDIEST) * ramped(brightness, *_DARKEST)
 
 
 def believable(original: Tensor, graded: Tensor, usual_chroma: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from PIL import ImageFilter
 from torch import Tensor
 
-from ...pictures import to_float, to_image
+from ...pictures import to_float, to_image, to_tensor
 
 SIDE = 33
 # The colour that each entry stands for, (entries, 3), with red changing fastest and blue slowest.
@@ -29,8 +29,7 @@ class Table:
     def __call__(self, pixels: Tensor) -> Tensor:
         """(1, 3, H, W) pixels, as new floats."""
         if pixels.dtype == torch.uint8 and pixels.is_cpu:  # Several times faster than torch.
-            levels = np.array(to_image(pixels).filter(self._for_pillow))
-            return to_float(torch.from_numpy(levels)[None].permute(0, 3, 1, 2))
+            return to_float(to_tensor(np.array(to_image(pixels).filter(self._for_pillow))))
         cube = self.entries.T.reshape(1, 3, SIDE, SIDE, SIDE).to(pixels.device)
         places = (to_float(pixels).clamp(0, 1) * 2 - 1).permute(0, 2, 3, 1)[:, None]
         return F.grid_sample(cube, places, align_corners=True)[:, :, 0]
