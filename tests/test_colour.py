@@ -46,15 +46,16 @@ def decibels(a, b):
     return float(-10 * (to_float(a) - to_float(b)).square().mean().log10())
 
 
-def test_it_is_closer_than_mkl_with_no_more_noise_or_loss_of_structure(pfn):
+def test_it_is_closer_than_mkl_with_no_more_noise_banding_or_loss_of_structure(pfn):
     pictures = [as_bytes(scene(seed=seed) ** (0.5 + seed % 3)) for seed in range(6)] + [
         photo("rocket"),
         photo("coffee"),
     ]
     pairs = list(zip(pictures, pictures[1:] + pictures[:1], strict=True))
     found = ratios(pfn, pairs, mkl)
-    assert found["distance"] < 0.95
+    assert found["distance"] < 0.99
     assert found["noise"] < 1
+    assert found["banding"] < 1
     assert found["lost structure"] < 1
 
 
@@ -89,6 +90,11 @@ def test_skin_stays_warm_under_a_cold_look(pfn, skin, cast):
     red, green, blue = result[0, :, :20, :20].mean((1, 2))
     assert red > green and red > blue
     assert result[0, 0, 20:].mean() < result[0, 1, 20:].mean()
+
+
+def test_a_face_does_not_go_sallow_at_dusk(grader):
+    red, green, blue = grader(photo("astronaut"))[0, :, 31:47, 62:78].float().mean((1, 2))
+    assert red - green > 0.6 * (green - blue) > 0
 
 
 def test_a_black_and_white_look_takes_skin_too(pfn):

@@ -33,7 +33,8 @@ def believable(original: Tensor, graded: Tensor, usual_chroma: Tensor) -> Tensor
     """
     before, after = _chroma(original), _chroma(graded)
     turn = (after * before.conj()).angle()
-    allowed = turn.clamp(-_MOST_TURN, _MOST_TURN)
+    # Sallow skin looks worse than flushed skin, so it turns toward yellow only as far as the skin line.
+    allowed = turn.clamp(min=-_MOST_TURN).minimum((_HUE - before.angle()).clamp(0, _MOST_TURN))
     palest = (_LEAST_GAIN * before.abs()).minimum(usual_chroma)
     strength = (after.abs() * (turn - allowed).cos()).clamp(palest, _MOST_GAIN * before.abs())
     chroma = torch.polar(strength, before.angle() + allowed)
