@@ -10,7 +10,8 @@ import torch
 from clip_media import encode, greys
 from media import difference, panning, read_clip, write_clip
 
-from artflow_nodes import ArtFlowError, load_picture, write_picture
+from artflow_nodes import ArtFlowError, Picture, load_picture, write_picture
+from artflow_nodes.pictures import Metadata, read_header
 from video import stylize_clip
 from video.reading.timecode import Timecode
 
@@ -107,6 +108,45 @@ def test_a_sequence_keeps_its_frame_numbers(copy, tmp_path, source):
     assert "missing after 1003" in copy.notices
 
 
+def timecodes_in(folder):
+    return [read_header(path).timecode for path in sorted(folder.iterdir())]
+
+
+@pytest.mark.parametrize("suffix", [".dpx", ".exr"])
+@pytest.mark.parametrize(
+    ("rate", "expected"),
+    [(25, ["19:59:59:24", "20:00:00:00", "20:00:00:01"]), (NTSC, ["10:00:59;29", "10:01:00;02", "10:01:00;03"])],
+)
+def test_the_timecode_goes_out_to_frames_and_back(copy, tmp_path, suffix, rate, expected):
+    source = shot(tmp_path / "a.mov", str(Timecode.parse(expected[0], rate).after(-47)), rate)
+    frames = copy(source, f"frames/%d{suffix}", "--start", expected[0])
+    assert timecodes_in(frames.parent) == expected
+    assert timecodes_in(copy(frames, f"again/%d{suffix}").parent) == expected
+    assert timecodes_in(copy(frames, f"bare/%d{suffix}", "--strip").parent) == [""] * 3
+    output = copy(frames, "out.mov", "--fps", float(rate), "--start", expected[1].replace(";", ":"))
+    assert (labels(output)["timecode"], frame_numbers(output)) == (expected[1], [48, 49])
+
+
+def test_a_timecode_finds_its_frame_across_a_gap(copy, tmp_path):
+    for number in (1, 2, 5, 6):
+        write_picture(
+            tmp_path / f"in/{number}.dpx", Picture(panning(1)[0], 10, Metadata(timecode=f"01:00:00:0{number}"))
+        )
+    assert labels(copy(tmp_path / "in", "out.mov", "--start", "01:00:00:05"))["timecode"] == "01:00:00:05"
+
+
+def test_frames_of_a_fast_clip_get_no_timecode(copy, tmp_path):
+    frames = copy(shot(tmp_path / "a.mov", "10:00:00:00", 50), "frames/%d.exr", "--duration", 0.02)
+    assert timecodes_in(frames.parent) == [""]
+
+
+def test_a_start_late_in_the_last_frame_gives_that_frame(copy, tmp_path):
+    for number, frame in enumerate(panning(2)):
+        write_picture(tmp_path / f"in/{number}.png", frame)
+    copy(tmp_path / "in", "out/%d.png", "--fps", 1, "--start", 1.9)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["1.png"]
+
+
 def ten_bit_ramp(path, codec="libx264", pixel_format="yuv420p10le"):
     """Grey, with a step of one 10-bit level every four columns. An 8-bit step anywhere would leave a quarter."""
     luma = np.tile(np.arange(400, 464, dtype=np.uint16).repeat(4), (64, 1))
@@ -169,9 +209,18 @@ def test_an_exr_sequence_keeps_its_light_above_white(copy, tmp_path):
     assert light(tmp_path / "b.1001.exr") == pytest.approx(light(tmp_path / "a.1001.exr"), rel=0.001)
 
 
-def test_a_codec_that_loses_depth_says_so(copy, tmp_path):
-    copy(ten_bit_ramp(tmp_path / "a.mp4"), "out.webm")
+def test_a_deep_webm_is_av1_unless_vp9_is_asked_for(copy, tmp_path):
+    source = ten_bit_ramp(tmp_path / "a.mp4")
+    assert stored(copy(source, "out.webm"))[:2] == ("av1", 10)
+    assert "become 8" not in copy.notices
+    copy(source, "vp9.webm", "--codec", "vp9")
     assert "10 bits a channel become 8" in copy.notices
+
+
+def test_a_deep_clip_with_transparency_keeps_both_in_matroska(copy, tmp_path):
+    write_picture(tmp_path / "in/1.png", Picture(torch.rand(1, 4, 32, 32), 16))
+    with av.open(str(copy(tmp_path / "in", "out.mkv"))) as container:
+        assert [each.bits > 8 for each in next(container.decode(video=0)).format.components] == [True] * 4
 
 
 def test_the_function_gives_what_the_command_gives(artflow_video, style_path, stylizer, tmp_path):

@@ -29,7 +29,7 @@ from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from artflow_nodes import ArtFlowError, Picture, load_picture, read_picture, restore, save_restorable, write_picture
-from artflow_nodes.pictures import Header, lossless_suffix, read_key, resize, to_bytes
+from artflow_nodes.pictures import Header, Metadata, lossless_suffix, read_key, resize, to_bytes
 
 RGB = photo()
 RGBA = np.dstack([RGB, photo(seed=1)[..., :1] / 2 + 0.5])
@@ -81,6 +81,41 @@ def test_dpx_keeps_its_depth(tmp_path, depth, values):
     back = load_picture(tmp_path / "a.dpx")
     assert back.depth == depth
     assert levels_off(values_of(back), values) < 0.51 * 256 / 2**depth + 0.005
+
+
+@pytest.mark.parametrize("values", [RGB, RGBA], ids=["opaque", "clear"])
+def test_a_deep_avif_has_ten_bits_and_keeps_its_credits(tmp_path, values):
+    credits = Metadata((300, 300), "Ann", "Mine")
+    write_picture(tmp_path / "a.avif", Picture(load(png(whole(values, 16))).pixels, 16, credits), quality=100)
+    back = load_picture(tmp_path / "a.avif")
+    assert (back.depth, back.metadata) == (10, credits)
+    assert 255 * np.abs(values_of(back) - values).mean() < 0.25, "closer than rounding to 8 bits"
+
+
+def test_a_stripped_deep_avif_is_plain_srgb(tmp_path):
+    write_picture(tmp_path / "a.avif", load(png(whole(RGB, 16))).stripped(), quality=100)
+    with Image.open(tmp_path / "a.avif") as image:
+        assert not {"icc_profile", "xmp", "exif"} & image.info.keys()
+    assert 255 * np.abs(values_of(load_picture(tmp_path / "a.avif")) - RGB).mean() < 1
+
+
+@pytest.mark.parametrize(
+    ("suffix", "field"), [(".dpx", b"\x56\x34\x12\x23"), (".exr", b"timeCode\0timecode\0\x08\0\0\0\x56\x34\x12\x23")]
+)
+def test_a_timecode_is_stored_as_the_standard_says_and_moves_no_pixel(tmp_path, suffix, field):
+    pixels, paths = load(png(whole(RGB, 16))).pixels, [tmp_path / f"{name}{suffix}" for name in "ab"]
+    for path, timecode in zip(paths, ("23:12:34;16", ""), strict=True):
+        write_picture(path, Picture(pixels, 16, Metadata(timecode=timecode)))
+        assert load_picture(path).metadata.timecode == timecode
+    assert paths[0].read_bytes().index(field) == {".dpx": 1920, ".exr": 8}[suffix]
+    assert load_picture(paths[0]).pixels.equal(load_picture(paths[1]).pixels)
+
+
+@pytest.mark.parametrize("field", [b"\xff" * 4, bytes(4)])
+def test_an_unfilled_dpx_field_is_no_timecode(tmp_path, field):
+    write_picture(tmp_path / "a.dpx", Picture(torch.rand(1, 3, 8, 8), 10, Metadata(timecode="01:00:00:00")))
+    data = (tmp_path / "a.dpx").read_bytes()
+    assert load(data[:1920] + field + data[1924:]).metadata.timecode == ""
 
 
 def exr(light, form):

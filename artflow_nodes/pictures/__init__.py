@@ -9,6 +9,7 @@ from .formats.signatures import Unsupported
 from .hdr import HLG, PQ, WIDE_PRIMARIES, in_bt709, tone_mapped
 from .kinds import AnyPicture, like, mask_of, pixels_of
 from .labelled import Cell, SheetLayout, labelled_sheet
+from .metadata import Metadata
 from .picture import Picture
 from .reading import load_pages, load_picture, open_picture, read_header, read_key, read_mask, read_picture
 from .resample import Enlargement, Size, cover, resize, resize_sharply, row_spans, size_of

@@ -70,7 +70,7 @@ def raster_for(picture: Picture, form: Format, restore_key: bytes | None = None)
     """The picture, with as much of its depth and gamut as the format holds."""
     depth = picture.depth if form.deep else 8
     if form.linear:
-        return Raster(_light(picture), "light", depth)
+        return Raster(_light(picture), "light", depth, picture.metadata or Metadata())
     # A key is tied to the exact pixels that are read back, which a conversion between profiles could change.
     gamut = picture.gamut if form.profile and not restore_key else None
     raster = Raster(

@@ -53,12 +53,13 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]+")
 
 @dataclass(frozen=True)
 class Metadata:
-    """`dpi` is across and down."""
+    """`dpi` is across and down. `timecode` is a frame's, as HH:MM:SS:FF, and only DPX and EXR hold it."""
 
     dpi: Resolution | None = None
     author: str = ""
     copyright: str = ""
     captured: datetime | None = None
+    timecode: str = ""
 
     def credit_tags(self) -> dict[int, bytes]:
         """For the main directory of TIFF and EXIF. As bytes, since libraries refuse or garble text beyond ASCII."""

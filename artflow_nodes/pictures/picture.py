@@ -18,7 +18,7 @@ class Picture:
         pixels: Upright sRGB, (1, 3, H, W) or (1, 4, H, W) with alpha. Reading gives uint8, or float32 in 0..1
             if `depth` is over 8.
         depth: Bits a channel. Writing comes as near to it as the format allows.
-        metadata: Resolution, author, copyright and capture date. With None, not even a profile is written.
+        metadata: Resolution, author, copyright, capture date and timecode. With None, not even a profile is written.
         gamut: The file's own colour space and colours, if they reach beyond sRGB. Writing goes back to them.
         headroom: For an EXR, how many times brighter than white each value was. Writing an EXR puts that back.
 

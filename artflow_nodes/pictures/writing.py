@@ -70,12 +70,10 @@ def holds_depth(path: Path) -> bool:
 def lossless_suffix(header: Header, suffix: str) -> str:
     """`suffix` if such a file can hold a still picture's pages, alpha and depth, and otherwise one that can."""
     wanted = suffix if suffix.lower() in WRITABLE_PICTURES else ".jpg"
-    name = WRITABLE_PICTURES[wanted.lower()]
-    form = FORMATS[name]
+    form = FORMATS[WRITABLE_PICTURES[wanted.lower()]]
     if header.pages > 1 and not form.pages:
         return ".tif"
-    # A 10-bit AVIF is for the web, where a PNG twenty times its size would be no use.
-    loses_depth = header.depth > 8 and not form.deep and name != header.format
+    loses_depth = header.depth > 8 and not form.deep
     return ".png" if loses_depth or (header.has_alpha and not form.alpha) else wanted
 
 

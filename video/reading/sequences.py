@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from itertools import accumulate
 from pathlib import Path
@@ -25,6 +26,7 @@ from ..bridge import (
 from ..frames import Frame, Frames
 from .patterns import frame_numbers, is_sequence, members
 from .source import Source, fitted
+from .timecode import Timecode
 
 _FINEST_TICKS = 90_000
 _NTSC_RATES = [Fraction(1000 * whole, 1001) for whole in (24, 30, 48, 60, 120)]
@@ -70,9 +72,24 @@ class PictureFiles(Pictures):
             raise ArtFlowError(f"{path}: holds no pictures")
         self.frame_numbers = frame_numbers(path, self.paths) if is_sequence(path) else None
         # A render's first frame may be opaque when later ones are not.
-        for header in map(read_header, self.paths):
+        headers = [read_header(each) for each in self.paths]
+        for header in headers:
             self.has_alpha, self.depth = self.has_alpha or header.has_alpha, max(self.depth, header.depth)
         super().__init__(str(path), size_of(next(self._pictures(0))), _evenly(len(self.paths), fps), max_size)
+        self._timecodes = [header.timecode for header in headers]
+        with suppress(ArtFlowError):  # It has none, or counts more frames to a second than `fps`.
+            self.timecode = str(Timecode.parse(self._timecodes[0], self.rate))
+
+    def _timecode_after(self, elapsed: Fraction) -> str | None:
+        """The frame's own, which holds across a gap in the sequence."""
+        with suppress(ArtFlowError):
+            return str(Timecode.parse(self._timecodes[bisect_right(self.times, elapsed) - 1], self.rate))
+        return super()._timecode_after(elapsed)
+
+    def _time_of(self, timecode: str) -> Fraction:
+        if timecode in self._timecodes:
+            return self.times[self._timecodes.index(timecode)]
+        return super()._time_of(timecode)
 
     def _pictures(self, first: int) -> Iterator[Tensor]:
         return (load_picture(path).pixels for path in self.paths[first:])

@@ -80,6 +80,8 @@ class Source(ABC):
         if begin >= times[-1]:
             raise ArtFlowError(f"{self.name}: has no frames from {float(begin):g} s on")
         begin = self._snapped(begin, times[:-1]) if begin else begin
+        if begin >= times[-1]:  # It was late in the last frame, and was rounded up to the end.
+            begin = times[-2]
         skipped = max(0, bisect_right(times, begin) - 1)
         timecode = self._timecode_after(max(Fraction(0), begin - times[0]))
         if until is None or until > times[-1] + 1 / self.rate:

@@ -18,7 +18,9 @@ _CODECS_BY_SUFFIX = {
     **dict.fromkeys((".mp4", ".m4v"), ("h264", "hevc", "av1", "vp9")),
     **{".mov": ("h264", "hevc", "prores"), ".mkv": CODECS, ".webm": ("vp9", "av1")},
 }
-_ALPHA_CODEC_BY_SUFFIX = {".mov": "prores", ".mkv": "vp9", ".webm": "vp9"}
+_ALPHA_CODECS_BY_SUFFIX = {".mov": ("prores",), ".mkv": ("vp9", "prores"), ".webm": ("vp9",)}
+# PyAV's libvpx is built for 8 bits only.
+_SHALLOW_CODEC = "vp9"
 # Segments may come from different machines.
 _X264 = "bframes=0:stitchable=1:cpu-independent=1"
 _X265 = "bframes=0:info=0:log-level=error"
@@ -80,11 +82,14 @@ def _opens(encoding: Encoding) -> bool:
     )
 
 
-def _default_codec(suffix: str, source: Source) -> str:
+def _default_codec(suffix: str, source: Source, options: ClipOptions) -> str:
+    """The first that holds the transparency, and if one can, the depth too."""
     if source.codec == "prores" and "prores" in _CODECS_BY_SUFFIX[suffix]:
         return "prores"
-    usual = _CODECS_BY_SUFFIX[suffix][0]
-    return _ALPHA_CODEC_BY_SUFFIX.get(suffix, usual) if source.has_alpha else usual
+    keeps_alpha = source.has_alpha and suffix in _ALPHA_CODECS_BY_SUFFIX
+    codecs = _ALPHA_CODECS_BY_SUFFIX[suffix] if keeps_alpha else _CODECS_BY_SUFFIX[suffix]
+    deep = [codec for codec in codecs if codec != _SHALLOW_CODEC]
+    return deep[0] if deep and _stays_deep(source, options) else codecs[0]
 
 
 def _stays_deep(source: Source, options: ClipOptions) -> bool:
@@ -105,9 +110,9 @@ def choose_encoding(output: Output, source: Source, options: ClipOptions, on_cud
             raise ArtFlowError(f"{output.path}: pictures and animations take no codec")
         kind = source.has_alpha and output.holds_alpha, source.depth > 8 and output.holds_depth
         return Encoding("png", _PNG_FORMATS[kind], size, {"compression_level": "1"})
-    codec = options.codec or _default_codec(output.suffix, source)
+    codec = options.codec or _default_codec(output.suffix, source, options)
     require_choice(f"{output.path}: the codec", codec, _CODECS_BY_SUFFIX[output.suffix])
-    alpha = source.has_alpha and output.suffix in _ALPHA_CODEC_BY_SUFFIX
+    alpha = source.has_alpha and output.suffix in _ALPHA_CODECS_BY_SUFFIX
     if codec == "prores":
         pixel_format, profile = ("yuva444p10le", "4444") if alpha else ("yuv422p10le", "hq")
         return Encoding("prores_ks", pixel_format, size, {"profile": profile})

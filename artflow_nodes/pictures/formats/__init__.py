@@ -26,7 +26,7 @@ FORMATS = {
     "PNG": Format(png.PngReader, png.write, deep=True),
     "TIFF": Format(tiff.TiffReader, tiff.write, deep=True, pages=True),
     "WEBP": Format(pillow.PillowReader, pillow.write_webp),
-    "AVIF": Format(heif.AvifReader, heif.write_avif),
+    "AVIF": Format(heif.AvifReader, heif.write_avif, deep=True),
     "HEIC": Format(heif.HeicReader),
     "GIF": Format(pillow.PillowReader, pillow.write_gif, profile=False),
     "BMP": Format(pillow.PillowReader, pillow.write_bmp, alpha=False, profile=False),

@@ -9,14 +9,16 @@ from typing import IO
 import numpy as np
 
 from ...errors import ArtFlowError
+from ..metadata import Metadata
 from ..samples import unpremultiplied, white_of
-from . import ffmpeg
+from . import ffmpeg, timecodes
 from .raster import Header, Raster, Reader, joined
 from .signatures import unsupported
 
 _TILED, _DEEP, _SEVERAL_PARTS = 0x200, 0x800, 0x1000
 _HALF_FLOAT = 1
 _LONGEST_NAME = 255
+_ATTRIBUTES_AT = 8
 
 
 class ExrReader(Reader):
@@ -34,7 +36,9 @@ class ExrReader(Reader):
             raise EOFError("it is truncated")
         left, top, right, bottom = struct.unpack("<4i", attributes[b"displayWindow"])
         depth = 16 if kinds[0] == _HALF_FLOAT else 32
-        self.header = Header(format, right - left + 1, bottom - top + 1, depth, b"A" in channels)
+        stamp = attributes.get(b"timeCode")
+        timecode = timecodes.unpacked(int.from_bytes(stamp[:4], "little")) if stamp else ""
+        self.header = Header(format, right - left + 1, bottom - top + 1, depth, b"A" in channels, timecode=timecode)
 
     def pages(self) -> Iterator[Raster]:
         stored = ffmpeg.samples_of(ffmpeg.decoded(self.contents(), "exr"))
@@ -42,7 +46,8 @@ class ExrReader(Reader):
         if light.shape[2] in (2, 4):
             alpha = light[..., -1:].clip(0, 1)
             light = unpremultiplied(light[..., :-1], alpha)
-        yield Raster(joined(np.broadcast_to(light, (*light.shape[:2], 3)), alpha), "light", self.header.depth)
+        samples = joined(np.broadcast_to(light, (*light.shape[:2], 3)), alpha)
+        yield Raster(samples, "light", self.header.depth, Metadata(timecode=self.header.timecode))
 
 
 def _read(file: IO[bytes], layout: str) -> tuple[int, ...]:
@@ -86,6 +91,16 @@ def _is_cut_short(file: IO[bytes], flags: int) -> bool:
     return _read(file, "<I")[0] > size - file.tell()
 
 
+def _with_timecode(data: bytes, bits: int) -> bytes:
+    """Every block moves down the file, so the table of where they start is redone."""
+    attribute, file = b"timeCode\0timecode\0" + struct.pack("<3I", 8, bits, 0), io.BytesIO(data)
+    file.seek(_ATTRIBUTES_AT)
+    list(_attributes(file))
+    table, (blocks,) = file.tell(), _read(file, "<Q")
+    starts = np.frombuffer(data[table:blocks], "<u8") + len(attribute)
+    return b"".join([data[:_ATTRIBUTES_AT], attribute, data[_ATTRIBUTES_AT:table], starts.tobytes(), data[blocks:]])
+
+
 def write(path: Path, pages: Iterator[Raster], quality: int | None) -> None:
     raster = next(pages)
     light, alpha = raster.split()
@@ -93,4 +108,6 @@ def write(path: Path, pages: Iterator[Raster], quality: int | None) -> None:
         frame = ffmpeg.frame_of(light, "gbrpf32le")
     else:
         frame = ffmpeg.frame_of(joined(light * alpha, alpha), "gbrapf32le")
-    path.write_bytes(ffmpeg.encoded(frame, "exr", compression="zip16", format="float" if raster.depth > 16 else "half"))
+    data = ffmpeg.encoded(frame, "exr", compression="zip16", format="float" if raster.depth > 16 else "half")
+    bits = timecodes.packed(raster.metadata.timecode)
+    path.write_bytes(data if bits is None else _with_timecode(data, bits))

@@ -8,13 +8,19 @@ from typing import IO
 
 import av
 import numpy as np
+import torch
 from PIL import Image
 
-from ..samples import full_range, quantised, unpremultiplied
+from ..samples import full_range, quantised, unpremultiplied, white_of
+from .avif_tags import tagged
 from .pillow import PillowReader, blocks_of, save
 from .raster import Header, Raster, Reader, joined
 
 _AVIF_QUALITY, _AVIF_SPEED = 90, 8
+# 12 bits are outside AVIF's baseline and advanced profiles, and lossy coding leaves nothing in the last two.
+_DEEP_AVIF_BITS = 10
+# As ITU-T H.273 numbers them. Primaries and transfer function are left unspecified beside a profile.
+_SRGB, _UNSPECIFIED, _BT601_MATRIX = (1, 13), (2, 2), 6
 
 
 class AvifReader(PillowReader):
@@ -65,4 +71,27 @@ class HeicReader(Reader):
 
 
 def write_avif(path: Path, pages: Iterator[Raster], quality: int | None) -> None:
-    save(path, next(pages), "AVIF", quality=quality or _AVIF_QUALITY, speed=_AVIF_SPEED)
+    raster, quality = next(pages), quality or _AVIF_QUALITY
+    if raster.depth > 8:
+        path.write_bytes(tagged(_deep_avif(raster, quality), raster))
+    else:
+        save(path, raster, "AVIF", quality=quality, speed=_AVIF_SPEED)
+
+
+def _deep_avif(raster: Raster, quality: int) -> bytes:
+    import imagecodecs
+
+    scale = np.float32((2**_DEEP_AVIF_BITS - 1) / white_of(raster.samples))
+    primaries, transfer = _UNSPECIFIED if raster.profile else _SRGB
+    encoded = imagecodecs.avif_encode(
+        np.rint(raster.samples * scale).astype(np.uint16),
+        quality,
+        speed=_AVIF_SPEED,
+        bitspersample=_DEEP_AVIF_BITS,
+        pixelformat="yuv444",
+        primaries=primaries,
+        transfer=transfer,
+        matrix=_BT601_MATRIX,
+        numthreads=torch.get_num_threads(),
+    )
+    return bytes(encoded)

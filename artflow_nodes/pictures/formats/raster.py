@@ -22,6 +22,7 @@ class Header:
     has_alpha: bool = False
     pages: int = 1
     animated: bool = False
+    timecode: str = ""
 
 
 @dataclass(frozen=True, eq=False)
