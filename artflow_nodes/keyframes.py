@@ -16,10 +16,17 @@ from typing import NamedTuple
 from .errors import ArtFlowError, blaming, require_choice
 
 KEYABLE = ("strength", "weights", "detail")
+_CLOCK_TIME = re.compile(r"\d+(:[0-5]?\d){1,2}(\.\d*)?")
+_TIMECODE = re.compile(r"\d+([:;]\d+){3}")
+# Spaces, or a comma that comes just before a time.
+_BETWEEN_KEYFRAMES = re.compile(r"\s+|,(?=[^\s,=]+=)")
 
 
 def seconds(text: str) -> float:
-    """Also as 1:30 or 1:02:03."""
+    """As 2.5, 2.5s, 1:30 or 1:02:03. A timecode is refused, since what it means depends on the clip."""
+    text = text.strip().removesuffix("s")
+    if ":" in text and not _CLOCK_TIME.fullmatch(text):
+        raise ValueError("its time is not seconds, M:SS or H:MM:SS")
     return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
@@ -36,7 +43,7 @@ def _keyframe(text: str) -> Keyframe:
         when, values = text.split("=")
         is_share = when.endswith("%")
         time = float(when[:-1]) / 100 if is_share else seconds(when)
-        if not 0 <= time < math.inf:
+        if not 0 <= time < math.inf or (is_share and time > 1):
             raise ValueError("its time is out of range")
         return Keyframe(time, is_share, tuple(map(float, values.split(","))))
 
@@ -44,9 +51,13 @@ def _keyframe(text: str) -> Keyframe:
 @lru_cache(16)
 def tracks_in(text: str) -> dict[str, list[Keyframe]]:
     """By the name of their control. A semicolon or a new line ends a track."""
+    if timecode := _TIMECODE.search(text):
+        raise ArtFlowError(f"keyframe {timecode[0]}: is a timecode; give seconds or M:SS from the output's start")
     tracks = {}
-    for track in filter(str.strip, re.split(r"[;\n]", text)):
-        name, *keyframes = re.sub(r"\s*([=,])\s*", r"\1", track).split()
+    for track in filter(str.strip, re.split(r"[;\r\n]", text.lower())):
+        closed_up = re.sub(r"\s*([=,])\s*|\s+(?=%)", r"\1", track.strip())
+        name, *keyframes = _BETWEEN_KEYFRAMES.split(closed_up)
+        name = name.removesuffix(":")
         require_choice("a control with keyframes", name, KEYABLE)
         if name in tracks or not keyframes:
             raise ArtFlowError(f"{name} needs one track of keyframes, as in `{name} 0=... 2.5=...`")

@@ -35,6 +35,12 @@ def test_timecodes_count_frames_as_the_standard_does(rate, text, frame):
     assert (timecode.frame, str(timecode)) == (frame, text)
 
 
+def test_a_timecode_may_be_typed_loosely_but_lies_within_a_day():
+    assert str(Timecode.parse(" 1:0:10:2\r\n", 25)) == "01:00:10:02"
+    with pytest.raises(ArtFlowError, match="not a timecode"):
+        Timecode.parse("25:00:00:00", 25)
+
+
 @pytest.mark.parametrize(("rate", "zero"), [(24, "00:00:00:00"), (NTSC, "00:00:00;00"), (2 * NTSC, "00:00:00;00")])
 def test_every_frame_has_its_own_timecode(rate, zero):
     midnight, chance = Timecode.parse(zero, rate), random.Random(0)
@@ -132,7 +138,7 @@ def test_a_timecode_finds_its_frame_across_a_gap(copy, tmp_path):
         write_picture(
             tmp_path / f"in/{number}.dpx", Picture(panning(1)[0], 10, Metadata(timecode=f"01:00:00:0{number}"))
         )
-    assert labels(copy(tmp_path / "in", "out.mov", "--start", "01:00:00:05"))["timecode"] == "01:00:00:05"
+    assert labels(copy(tmp_path / "in", "out.mov", "--start", "1:00:00:05"))["timecode"] == "01:00:00:05"
 
 
 def test_frames_of_a_fast_clip_get_no_timecode(copy, tmp_path):

@@ -5,6 +5,7 @@ import torch
 from media import as_bytes, difference, scene
 
 from artflow_nodes import ArtFlowError, Controls, read_picture, write_picture
+from artflow_nodes.keyframes import seconds, tracks_in
 from artflow_nodes.styling.masks import shaped
 
 FAST = ("--model", "fast")
@@ -18,6 +19,24 @@ def test_values_hold_then_change_evenly(time, strength):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "strength 0=0 2.5=1\rweights 0=1,0 50%=0,1\r",
+        "Strength: 0s=0 2.5s=1; WEIGHTS: 0=1,0 50 % = 0,1",
+        "strength 0=0, 0:02.5=1; weights 0=1, 0, 50%=0, 1",
+    ],
+)
+def test_other_ways_to_type_the_same_keyframes(text):
+    assert tracks_in(text) == tracks_in("strength 0=0 2.5=1; weights 0=1,0 50%=0,1")
+
+
+def test_a_timecode_is_not_taken_for_a_length():
+    assert seconds("1:02:03.5") == 3723.5
+    with pytest.raises(ValueError, match="M:SS"):
+        seconds("00:00:04:00")
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("stroke 0=1", "must be one of"),
@@ -25,6 +44,12 @@ def test_values_hold_then_change_evenly(time, strength):
         ("strength 0=1; strength 1=0", "one track"),
         ("strength 0:1", "TIME=VALUE"),
         ("strength nan=1", "TIME=VALUE"),
+        ("strength 0=0 00:00:02:12=1", "is a timecode"),
+        ("strength 0=0 00:00:02;12=1", "is a timecode"),
+        ("strength 1:-30=1", "M:SS"),
+        ("strength 1:75=1", "M:SS"),
+        ("strength 150%=1", "out of range"),
+        ("strength 0=0 2,5=1", "TIME=VALUE"),
         ("strength 0=3", "from 0 to 2"),
         ("strength 0=1,1", "must be a number"),
         ("weights 0=0,0", "not all 0"),

@@ -87,8 +87,10 @@ class PictureFiles(Pictures):
         return super()._timecode_after(elapsed)
 
     def _time_of(self, timecode: str) -> Fraction:
-        if timecode in self._timecodes:
-            return self.times[self._timecodes.index(timecode)]
+        if self.timecode:
+            wanted = str(Timecode.parse(timecode, self.rate, drops=";" in self.timecode))
+            if wanted in self._timecodes:
+                return self.times[self._timecodes.index(wanted)]
         return super()._time_of(timecode)
 
     def _pictures(self, first: int) -> Iterator[Tensor]:

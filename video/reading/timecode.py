@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from ..bridge import ArtFlowError
 
-_FIELDS = re.compile(r"(\d{1,2})[:;]([0-5]\d)[:;]([0-5]\d)([:;])(\d{1,3})")
+_FIELDS = re.compile(r"([01]?\d|2[0-3])[:;]([0-5]?\d)[:;]([0-5]?\d)([:;])(\d{1,3})")
 _MINUTES_A_DAY = 24 * 60
 
 
@@ -29,7 +29,7 @@ class Timecode:
     @classmethod
     def parse(cls, text: str, rate: Fraction, drops: bool | None = None) -> "Timecode":
         """`drops` overrides the separator, since people type colons for either kind."""
-        fields, labels = _FIELDS.fullmatch(text), max(1, round(rate))
+        fields, labels = _FIELDS.fullmatch(text.strip()), max(1, round(rate))
         if not fields or int(fields[5]) >= labels:
             raise ArtFlowError(f"{text} is not a timecode (HH:MM:SS:FF) at {float(rate):g} frames a second")
         hours, minutes, seconds, frames = map(int, fields.group(1, 2, 3, 5))
