@@ -6,7 +6,7 @@ import torch
 from media import as_bytes, scene
 from PIL import Image
 
-from artflow_nodes import ArtFlowError, Blend, Stylizer
+from artflow_nodes import ArtFlowError, Blend, Stylizer, load_picture, read_picture, write_picture
 
 PIXELS = as_bytes(scene(40, 56))
 ARRAY = PIXELS[0].permute(1, 2, 0).numpy().copy()
@@ -14,6 +14,13 @@ ARRAY = PIXELS[0].permute(1, 2, 0).numpy().copy()
 
 def as_array(pixels):
     return pixels[0].permute(1, 2, 0).numpy()
+
+
+@pytest.mark.parametrize(("given", "depth"), [(Image.fromarray(ARRAY), 8), (ARRAY, 8), (ARRAY * np.uint16(257), 16)])
+def test_any_kind_can_be_written(tmp_path, given, depth):
+    write_picture(tmp_path / "a.png", given)
+    assert read_picture(tmp_path / "a.png").equal(PIXELS)
+    assert load_picture(tmp_path / "a.png").depth == depth
 
 
 @pytest.mark.parametrize(("dtype", "white"), [(np.uint8, 255), (np.uint16, 65535), (np.float32, 1), (np.float64, 1)])

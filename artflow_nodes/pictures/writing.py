@@ -5,25 +5,26 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import av
-from torch import Tensor
+import numpy as np
 
 from ..disk import WRITABLE_PICTURES, whole_file
 from ..errors import ArtFlowError, describe, require_choice, require_range
 from .colours import raster_for
 from .failures import naming_missing_packages
 from .formats import FORMATS, Header, Raster
+from .kinds import AnyPicture, pixels_of
 from .picture import Picture
-from .tensors import checked
 
 
 def write_picture(
-    path: str | os.PathLike[str], pixels: Tensor | Picture, key: bytes | None = None, quality: int | None = None
+    path: str | os.PathLike[str], pixels: AnyPicture, key: bytes | None = None, quality: int | None = None
 ) -> None:
     """Write one picture, replacing any file at `path`.
 
     Arguments:
         path: Its suffix picks the format.
-        pixels: A tensor is written as 8-bit sRGB. A `Picture` keeps its depth, gamut and metadata too.
+        pixels: A tensor, a Pillow image or an array is written as 8-bit sRGB, or 16-bit if it is a uint16 array.
+            A `Picture` keeps its depth, gamut and metadata too.
         key: A restore key, for a PNG.
         quality: From 1 to 100, for JPEG, WebP and AVIF.
 
@@ -38,7 +39,7 @@ def write_picture(
     _write(_as_path(path), [pixels], key, quality)
 
 
-def write_pages(path: str | os.PathLike[str], pages: Iterable[Tensor | Picture], quality: int | None = None) -> None:
+def write_pages(path: str | os.PathLike[str], pages: Iterable[AnyPicture], quality: int | None = None) -> None:
     """Write the pages of a TIFF, holding one at a time. Any other format takes a single page.
 
     >>> from tempfile import TemporaryDirectory
@@ -83,7 +84,7 @@ def _as_path(path: object) -> Path:
     return Path(path)
 
 
-def _write(path: Path, pages: Iterable[Tensor | Picture], key: bytes | None, quality: int | None) -> None:
+def _write(path: Path, pages: Iterable[AnyPicture], key: bytes | None, quality: int | None) -> None:
     name = picture_format(path)
     form = FORMATS[name]
     assert form.writer
@@ -117,9 +118,10 @@ def _write(path: Path, pages: Iterable[Tensor | Picture], key: bytes | None, qua
                 raise ArtFlowError(f"{path}: cannot be written ({describe(error)})") from error
 
 
-def _fit_to_write(page: Tensor | Picture, path: Path) -> Picture:
-    picture = page if isinstance(page, Picture) else Picture(page)
-    picture = picture.with_pixels(checked(picture.pixels))
+def _fit_to_write(page: AnyPicture, path: Path) -> Picture:
+    pixels = pixels_of(page)
+    depth = 16 if isinstance(page, np.ndarray) and page.dtype.kind == "u" and page.itemsize == 2 else 8
+    picture = page.with_pixels(pixels) if isinstance(page, Picture) else Picture(pixels, depth)
     if len(picture.pixels) > 1:
         raise ArtFlowError(f"{path}: can hold one picture, not a batch of {len(picture.pixels)}")
     if picture.has_alpha and not holds_alpha(path):
