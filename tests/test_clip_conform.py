@@ -1,6 +1,8 @@
 """A result takes its source's place in an edit: timecode, reel, frame numbers and depth. And the public function."""
 
 import random
+import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -8,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from clip_media import encode, greys
-from media import difference, panning, read_clip, write_clip
+from media import ROOT, difference, panning, read_clip, write_clip
 
 from artflow_nodes import ArtFlowError, Picture, load_picture, write_picture
 from artflow_nodes.pictures import Metadata, read_header
@@ -221,6 +223,19 @@ def test_a_deep_webm_is_av1_unless_vp9_is_asked_for(copy, tmp_path):
     assert "become 8" not in copy.notices
     copy(source, "vp9.webm", "--codec", "vp9")
     assert "10 bits a channel become 8" in copy.notices
+
+
+def test_the_av1_encoder_prints_nothing(style_path, tmp_path, monkeypatch):
+    """In a process of its own, since the encoder reads its setting once."""
+    monkeypatch.delenv("SVT_LOG", raising=False)
+    words = [ten_bit_ramp(tmp_path / "a.mp4"), style_path, "--method", "colour", "-o", tmp_path / "a.webm"]
+    run = subprocess.run([sys.executable, "-m", "video.stylize", *words], cwd=ROOT, capture_output=True, check=True)
+    assert b"Svt[" not in run.stderr
+
+
+def test_prores_4444_keeps_its_full_chroma(copy, tmp_path):
+    with av.open(str(copy(ten_bit_ramp(tmp_path / "a.mov", "prores_ks", "yuv444p10le"), "out.mov"))) as container:
+        assert next(container.decode(video=0)).format.name.startswith("yuv444")
 
 
 def test_a_deep_clip_with_transparency_keeps_both_in_matroska(copy, tmp_path):

@@ -1,5 +1,6 @@
 """Which encoder writes which kind of output, and how."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -31,6 +32,7 @@ _NVENC = {"preset": "p5", "rc": "vbr", "b": "0", "bf": "0"}
 _PNG_FORMATS = {(False, False): "rgb24", (True, False): "rgba", (False, True): "rgb48be", (True, True): "rgba64be"}
 # SVT-AV1 refuses a higher rate. It only guides the encoder, as each frame has its own time.
 _HIGHEST_RATE = Fraction(240)
+_SVT_ERRORS_ONLY = "1"
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Encoding:
         return "matroska" if self.encoder in ("libvpx-vp9", "prores_ks") else "nut"
 
     def add_stream(self, container: av.container.OutputContainer, source: Source) -> Any:
+        if self.encoder == "libsvtav1":  # It prints a page of settings each time it opens, unless told here not to.
+            os.environ.setdefault("SVT_LOG", _SVT_ERRORS_ONLY)
         rate = min(source.rate, _HIGHEST_RATE)
         stream: Any = container.add_stream(self.encoder, rate, dict(self.options), time_base=source.tick)
         context = stream.codec_context
@@ -114,8 +118,10 @@ def choose_encoding(output: Output, source: Source, options: ClipOptions, on_cud
     require_choice(f"{output.path}: the codec", codec, _CODECS_BY_SUFFIX[output.suffix])
     alpha = source.has_alpha and output.suffix in _ALPHA_CODECS_BY_SUFFIX
     if codec == "prores":
-        pixel_format, profile = ("yuva444p10le", "4444") if alpha else ("yuv422p10le", "hq")
-        return Encoding("prores_ks", pixel_format, size, {"profile": profile})
+        # FFmpeg decodes ProRes 4444 at 12 bits, and the other kinds at 10.
+        if alpha or (source.codec == "prores" and source.depth > 10):
+            return Encoding("prores_ks", "yuva444p10le" if alpha else "yuv444p10le", size, {"profile": "4444"})
+        return Encoding("prores_ks", "yuv422p10le", size, {"profile": "hq"})
     quality = options.quality or VIDEO_QUALITY
     # Each codec's constant rate factor, from its worst at quality 0 to near its best at 100.
     crf = str(round(63 - 0.5 * quality if codec in ("av1", "vp9") else 51 - 0.44 * quality))
