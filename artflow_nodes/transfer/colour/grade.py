@@ -24,7 +24,7 @@ from . import skin
 from .basis import AFFINE_TERMS, Basis, Terms
 from .histogram import Histogram
 from .slices import Slices
-from .solving import SlopeLimit, Solver, mean_square
+from .solving import SlopeLimit, Solver, mean_square, product
 from .space import TO_RGB, TO_YUV
 
 _ROUNDS, _STEPS_A_ROUND = 4, 3
@@ -90,8 +90,8 @@ class _Bender:
 
     def __init__(self, terms: Terms, shares: Tensor, hue_counts: Tensor, linear: Tensor, limits: _Limits) -> None:
         self._values, self._counts = terms.values, torch.stack([shares, hue_counts, hue_counts], 1)
-        self._slope_limit = SlopeLimit(terms.slopes[0], shares, limits.slope)
         steepness = torch.stack([mean_square(each, shares) for each in terms.slopes], 2)
+        self._slope_limit = SlopeLimit(terms.slopes[0], shares, steepness[..., 0], limits.slope)
         noise, detail = steepness @ _NOISE**2, steepness @ _DETAIL**2
         tone_prior, hue_prior = _TONE_STIFFNESS * detail, _HUE_STIFFNESS * noise
         self._toward_linear = torch.cat([tone_prior @ linear[:, :1], hue_prior @ linear[:, 1:]], 1)
@@ -119,14 +119,14 @@ def graded(content: Histogram, reference: Histogram, probes: Tensor) -> Tensor:
     terms, slices = basis.at(colours), Slices(reference.colours @ TO_YUV, reference.shares)
     weights = torch.zeros(terms.values.shape[1], 3, dtype=torch.float64)
     weights[:3], weights[3] = TO_RGB @ _linear_map(content, reference) @ TO_YUV, reference.mean @ TO_YUV
-    limits = _Limits.of(weights[:3], float(shares @ (terms.values @ weights - colours).norm(dim=1)))
+    limits = _Limits.of(weights[:3], float(shares @ (product(terms.values, weights) - colours).norm(dim=1)))
     weights[1:3, 0] *= _HUE_IN_TONE
 
     likeness, usual_chroma = skin.likeness(colours), reference.shares @ (reference.colours @ TO_YUV[:, 1:]).norm(dim=1)
     as_skin = likeness / (1 / _SKIN_WEIGHT + (shares @ likeness) / _MOST_SKIN)
     bender = _Bender(terms, shares, shares * (1 + as_skin), weights, limits)
     for _ in range(_ROUNDS):
-        moved = terms.values @ weights
+        moved = product(terms.values, weights)
         shown = (moved @ TO_RGB).clamp(0, 1) @ TO_YUV
         goals = moved + _OVERSHOOT * slices.pull(shown, shares)
         goals = goals.lerp(skin.believable(colours, goals, usual_chroma), (as_skin / (1 + as_skin))[:, None])

@@ -14,6 +14,11 @@ _SLOPE_WEIGHT = 0.5
 _SLOPE_STEP = TO_RGB.T / torch.linalg.matrix_norm(TO_RGB, 2) ** 2
 
 
+def product(rows: Tensor, weights: Tensor) -> Tensor:
+    """`rows @ weights`. For many rows, stored a column at a time, BLAS is several times faster this way round."""
+    return (weights.T @ rows.T).T
+
+
 def mean_square(rows: Tensor, shares: Tensor) -> Tensor:
     """The matrix R for which the mean of |rows W|^2 is trace(W^T R W)."""
     return rows.T * shares @ rows
@@ -47,17 +52,18 @@ class Solver:
 class SlopeLimit:
     """Holds `slopes @ W` within `limit` in red, green and blue at every colour, by linearised ADMM.
 
-    Add `form` to a solver's once, and `pull` of the last weights to its pull at each step.
+    `steepness` is the slopes' `mean_square`. Add `form` to a solver's once, and `pull` to its pull at each step.
     """
 
-    def __init__(self, slopes: Tensor, shares: Tensor, limit: float) -> None:
-        self._slopes, self._weighted, self._limit = slopes, slopes.T * (_SLOPE_WEIGHT * shares), limit
-        self.form = self._weighted @ slopes
-        # The scaled dual variable: how far each slope has gone over the limit, summed over the steps.
-        self._excess = torch.zeros(len(slopes), 3, dtype=torch.float64)
+    def __init__(self, slopes: Tensor, shares: Tensor, steepness: Tensor, limit: float) -> None:
+        self._slopes, self._counts, self._limit = slopes, _SLOPE_WEIGHT * shares, limit
+        self.form = _SLOPE_WEIGHT * steepness
+        # The scaled dual variable, (3, colours): how far each slope has gone over the limit, summed over the steps.
+        self._excess = torch.zeros(3, len(slopes), dtype=torch.float64)
 
     def pull(self, weights: Tensor) -> Tensor:
         """Toward the slopes that `weights` give, less what has kept going over the limit."""
-        slopes, before = self._slopes @ weights, self._excess
-        self._excess = F.softshrink(slopes.mm(TO_RGB).add_(before), self._limit)
-        return self._weighted @ slopes.addmm_(before.lerp_(self._excess, 2), _SLOPE_STEP, alpha=-1)
+        before = self._excess
+        self._excess = F.softshrink(before + product(self._slopes, weights @ TO_RGB).T, self._limit)
+        pressure = (2 * self._excess - before) * self._counts
+        return self.form @ weights - (pressure @ self._slopes).T @ _SLOPE_STEP
