@@ -233,6 +233,11 @@ def test_the_av1_encoder_prints_nothing(style_path, tmp_path, monkeypatch):
     assert b"Svt[" not in run.stderr
 
 
+def test_frames_too_small_for_av1_are_refused(artflow_video, style_path, tmp_path):
+    write_picture(tmp_path / "in/1.png", Picture(torch.rand(1, 3, 14, 14), 16))
+    artflow_video(tmp_path / "in", style_path, "-o", tmp_path / "a.webm", fails="use --codec vp9")
+
+
 def test_prores_4444_keeps_its_full_chroma(copy, tmp_path):
     with av.open(str(copy(ten_bit_ramp(tmp_path / "a.mov", "prores_ks", "yuv444p10le"), "out.mov"))) as container:
         assert next(container.decode(video=0)).format.name.startswith("yuv444")

@@ -33,6 +33,8 @@ _PNG_FORMATS = {(False, False): "rgb24", (True, False): "rgba", (False, True): "
 # SVT-AV1 refuses a higher rate. It only guides the encoder, as each frame has its own time.
 _HIGHEST_RATE = Fraction(240)
 _SVT_ERRORS_ONLY = "1"
+# SVT-AV1 overruns its memory on a frame of 8x8 pixels or fewer. One with a side this long is safe.
+_SVT_SHORTEST = 16
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,8 @@ def choose_encoding(output: Output, source: Source, options: ClipOptions, on_cud
     crf = str(round(63 - 0.5 * quality if codec in ("av1", "vp9") else 51 - 0.44 * quality))
     if codec == "vp9":
         return Encoding("libvpx-vp9", "yuva420p" if alpha else "yuv420p", size, {"crf": crf, **_VP9})
+    if codec == "av1" and max(size) < _SVT_SHORTEST:
+        raise ArtFlowError(f"{output.path}: AV1 needs frames with a side of {_SVT_SHORTEST} pixels; use --codec vp9")
     encoder, settings = {
         "h264": ("libx264", {"preset": "veryfast", "x264-params": _X264}),
         "hevc": ("libx265", {"preset": "veryfast", "x265-params": f"{_X265}:cutree={int(size[1] >= _X265_NARROWEST)}"}),
