@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
-from .errors import ArtFlowError, require_choice, require_range
+from .errors import ArtFlowError, blaming, require_choice, require_range
 from .keyframes import tracks_in, values_at
 
 
@@ -49,6 +49,8 @@ class Control:
     clips_only: bool = False
 
     def check(self, value: Any) -> None:
+        if isinstance(self.default, bool):
+            require_choice(self.name, value, (True, False))
         if self.low is None or self.high is None:
             return
         if not isinstance(value, Real):
@@ -99,8 +101,10 @@ class Controls:
         if self.method is not None:
             require_choice("method", self.method, METHODS)
         if self.weights is not None:
-            object.__setattr__(self, "weights", tuple(self.weights))
-            if not all(0 <= weight < math.inf for weight in self.weights) or not sum(self.weights):
+            with blaming("weights", "must be a list of numbers", TypeError):
+                object.__setattr__(self, "weights", tuple(self.weights))
+                are_valid = all(0 <= weight < math.inf for weight in self.weights)
+            if not are_valid or not sum(self.weights):
                 raise ArtFlowError("weights must be 0 or more, and not all 0")
         for control in CONTROLS.values():
             control.check(getattr(self, control.name))

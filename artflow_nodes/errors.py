@@ -18,7 +18,7 @@ class ArtFlowError(ValueError):
 
 
 def require_choice(name: str, value: object, allowed: Collection[object]) -> None:
-    if value not in allowed:
+    if value not in tuple(allowed):  # A dictionary would raise for a list.
         raise ArtFlowError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r}")
 
 

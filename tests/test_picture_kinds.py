@@ -6,7 +6,7 @@ import torch
 from media import as_bytes, scene
 from PIL import Image
 
-from artflow_nodes import ArtFlowError, Blend, Stylizer, load_picture, read_picture, write_picture
+from artflow_nodes import ArtFlowError, Blend, Stylizer, load_pfn, load_picture, read_picture, write_picture
 
 PIXELS = as_bytes(scene(40, 56))
 ARRAY = PIXELS[0].permute(1, 2, 0).numpy().copy()
@@ -53,6 +53,19 @@ def test_styles_masks_and_edits_take_them_too(pfn, kind):
     expected = Stylizer(pfn, PIXELS, edits=[Blend(PIXELS)])(scene(seed=1), mask)
     result = Stylizer(pfn, kind(ARRAY), edits=[Blend(kind(ARRAY))])(scene(seed=1), kind(mask.numpy()))
     assert torch.equal(result, expected)
+
+
+@pytest.mark.parametrize(
+    "mistake", [{"weights": 1}, {"weights": "ab"}, {"method": ["wct"]}, {"keep_colour": "no"}, {"one_look": None}]
+)
+def test_a_control_of_the_wrong_type_is_named(stylizer, mistake):
+    with pytest.raises(ArtFlowError, match=f"{next(iter(mistake))}.* must be"):
+        stylizer(torch.rand(1, 3, 8, 8), **mistake)
+
+
+def test_a_model_of_the_wrong_type_is_refused():
+    with pytest.raises(ArtFlowError, match="its name or its path"):
+        load_pfn(None)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """The options of the commands that paint, and the values that they are gathered into."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,9 +16,16 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings")
 
 
+def time_in_seconds(text: str) -> float:
+    try:
+        return seconds(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text} is not seconds, M:SS or H:MM:SS") from None
+
+
 def seconds_or_timecode(text: str) -> float | str:
     """Only the clip can say what a timecode means, so it stays text."""
-    return text if text.count(":") + text.count(";") == 3 else seconds(text)
+    return text if text.count(":") + text.count(";") == 3 else time_in_seconds(text)
 
 
 def add_look(parser: ArgumentParser, device_extra: str = "") -> None:
@@ -53,7 +60,7 @@ def add_clips(parser: ArgumentParser) -> None:
         if control.clips_only:
             add_control(add, control)
     add("--start", type=seconds_or_timecode, default=0.0, metavar="TIME", help="seconds, M:SS, or HH:MM:SS:FF")
-    add("--duration", type=seconds, metavar="TIME", help="default: to the end")
+    add("--duration", type=time_in_seconds, metavar="TIME", help="default: to the end")
     add("--codec", choices=CODECS, help="default: the usual one for the output's suffix")
     add("--fps", type=float, default=ClipOptions.fps, help="of a picture sequence as input (default %(default)s)")
 

@@ -1,5 +1,6 @@
 """The models that come with ArtFlow."""
 
+from os import PathLike
 from pathlib import Path
 
 from ..errors import ArtFlowError
@@ -17,6 +18,8 @@ def shipped_models() -> dict[str, Path]:
 
 
 def resolve_model(model: str | Path) -> Path:
+    if not isinstance(model, str | PathLike):
+        raise ArtFlowError(f"a model is given by its name or its path, not by a {type(model).__name__}")
     shipped = shipped_models()
     if isinstance(model, str) and model in shipped:
         return shipped[model]
