@@ -52,29 +52,35 @@ def row_spans(picture: Tensor, values: int = 1 << 19) -> Iterator[slice]:
     return (slice(top, min(top + rows, picture.shape[2])) for top in range(0, picture.shape[2], rows))
 
 
-@lru_cache(1024)
-def _cubic_band(small: int, large: int, start: int, stop: int, device: torch.device) -> tuple[Tensor, slice]:
-    """Catmull-Rom weights for outputs `start` to `stop`, and the inputs that they read."""
-    centres = (torch.arange(start, stop, dtype=torch.float64) + 0.5) * small / large - 0.5
-    inputs = slice(max(0, int(centres[0]) - 2), min(small, int(centres[-1]) + 3))
-    d = (centres[:, None] - torch.arange(inputs.start, inputs.stop)).abs()
-    weights = torch.where(d < 1, (1.5 * d - 2.5) * d * d + 1, (((2.5 - 0.5 * d) * d - 4) * d + 2) * (d < 2))
-    return (weights / weights.sum(1, keepdim=True)).float().to(device), inputs
+@lru_cache(32)
+def _cubic_taps(small: int, large: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The four inputs that each output reads, and their Catmull-Rom weights: (large, 4) each."""
+    centres = (torch.arange(large, dtype=torch.float64)[:, None] + 0.5) * small / large - 0.5
+    inputs = centres.floor().long() + torch.arange(-1, 3)
+    d = (centres - inputs).abs()
+    weights = torch.where(d < 1, (1.5 * d - 2.5) * d * d + 1, ((2.5 - 0.5 * d) * d - 4) * d + 2)
+    weights *= (inputs >= 0) & (inputs < small)
+    return inputs.clamp_(0, small - 1).to(device), (weights / weights.sum(1, keepdim=True)).float().to(device)
+
+
+def _mixed_rows(rows: Tensor, inputs: Tensor, weights: Tensor) -> Tensor:
+    """Weighted sums of whole rows. This is far faster than `interpolate`, or than a matrix product."""
+    return F.embedding_bag(inputs, rows, mode="sum", per_sample_weights=weights)
 
 
 class Enlargement:
-    """Bicubic enlargement, a band of rows at a time. As matrix products it is far faster than `interpolate`."""
+    """Bicubic enlargement of a (1, C, h, w) picture, a band of rows at a time."""
 
     def __init__(self, small: Tensor, size: Size) -> None:
-        self.height, width, small = size[0], size[1], small.contiguous()
-        self.wide = small.new_empty(*small.shape[:3], width)
-        step = 64 if small.is_cpu else 4096
-        for left in range(0, width, step):
-            weights, inputs = _cubic_band(small.shape[3], width, left, min(left + step, width), small.device)
-            self.wide[..., left : left + step] = (small.flatten(0, 2)[:, inputs] @ weights.T).unflatten(
-                0, small.shape[:3]
-            )
+        (_, channels, height, width), device = small.shape, small.device
+        self.wide = small.new_empty(channels, height, size[1])
+        for wide, plane in zip(self.wide, small[0], strict=True):
+            wide.copy_(_mixed_rows(plane.T.contiguous(), *_cubic_taps(width, size[1], device)).T)
+        inputs, weights = _cubic_taps(height, size[0], device)
+        # The planes lie one below another, so one call serves them all.
+        self.inputs = inputs + height * torch.arange(channels, device=device)[:, None, None]
+        self.weights = weights.expand_as(self.inputs)
 
     def __getitem__(self, rows: slice) -> Tensor:
-        weights, inputs = _cubic_band(self.wide.shape[2], self.height, rows.start, rows.stop, self.wide.device)
-        return weights @ self.wide[:, :, inputs]
+        inputs, weights = (each[:, rows].flatten(0, 1) for each in (self.inputs, self.weights))
+        return _mixed_rows(self.wide.flatten(0, 1), inputs, weights).unflatten(0, (1, len(self.wide), -1))

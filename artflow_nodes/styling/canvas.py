@@ -42,6 +42,15 @@ def _without_hidden(image: Tensor) -> Tensor:
     return torch.where(image[:, 3:] > 0, image[:, :3], fill)
 
 
+def _store(band: Tensor, place: Tensor) -> None:
+    """`band` is in 0..1, and is used up."""
+    if place.dtype == torch.uint8:
+        band = band.mul_(255).round_().short()  # torch turns floats straight into bytes one at a time.
+    # A plane at a time, which is the faster way between one layout of memory and another.
+    for plane, channel in zip(place.unbind(1), band.unbind(1), strict=True):
+        plane.copy_(channel)
+
+
 class Canvas:
     """`image` is (1, 3 or 4, H, W), to be painted at `size`. Masks are (1, 1, h, w), of any size."""
 
@@ -81,7 +90,7 @@ class Canvas:
             if masks:
                 covered = torch.stack([to_float(mask[:, :, rows]) for mask in masks]).sum(0).clamp_(0, 1)
                 band = to_float(self.image[:, :3, rows]).lerp(band, covered)
-            result[:, :3, rows] = band.mul_(255).round_() if result.dtype == torch.uint8 else band
+            _store(band, result[:, :3, rows])
         if self.alpha is not None:
             result[:, 3:] = self.alpha
         return result
