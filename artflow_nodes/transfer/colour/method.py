@@ -3,9 +3,10 @@
 picture -> Histogram -> grade.graded -> Table -> result
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from ...controls import Controls
@@ -18,6 +19,9 @@ from ..scene import Scene
 from .grade import graded
 from .histogram import Histogram, sampled
 from .table import LATTICE, Table
+
+# Histograms are this far apart when about a hundredth of a picture has changed colour.
+_NOTICEABLE = 0.05
 
 
 def _histograms(scene: Scene, by_region: bool = False) -> list[Histogram]:
@@ -32,13 +36,26 @@ def _reference(style: StyleLike, pfn: Model) -> Histogram:
     return style.cached("histogram", lambda: Histogram.pooled([_histograms(each)[0] for each in style.scenes(pfn, 1)]))
 
 
-def _table(content: Histogram, references: Sequence[Histogram], shares: Sequence[float], strength: float) -> Table:
+def _move(content: Histogram, reference: Histogram) -> Tensor:
+    """How far the grade takes each colour of the lattice."""
+    if content.is_empty or reference.is_empty:
+        return torch.zeros_like(LATTICE)
+    return graded(content, reference, LATTICE).clamp_(0, 1) - LATTICE
+
+
+def _move_in_clip(content: Histogram, reference: Histogram, past: Past | None, name: str) -> tuple[Tensor, Memory]:
+    """The last frame's serves until the colours that it was found from have changed."""
+    keys = f"{name} move", f"{name} found from"
+    move, sums = (past.memory.get(key) if past and (past.news < 1 or past.shared) else None for key in keys)
+    if move is None or sums is None or torch.dist(sums, content.sums, 1) > _NOTICEABLE:
+        move, sums = _move(content, reference), content.sums
+    return move, dict(zip(keys, (move, sums), strict=True))
+
+
+def _table(moves: Iterable[Tensor], shares: Iterable[float], strength: float) -> Table:
     """Each style's grade moves a colour by its share."""
-    entries = LATTICE.clone()
-    for reference, share in zip(references, shares, strict=True):
-        if share * strength and not content.is_empty and not reference.is_empty:
-            entries += share * strength * (graded(content, reference, LATTICE).clamp_(0, 1) - LATTICE)
-    return Table(entries.clamp_(0, 1))
+    entries = sum((share * strength * move for move, share in zip(moves, shares, strict=True)), LATTICE)
+    return Table(entries.clamp(0, 1))
 
 
 @dataclass
@@ -83,12 +100,16 @@ class Colour(Method):
                 if past and name in past.memory:
                     contents[region] = Histogram(past.memory[name].lerp(content.sums, past.news))
                 memory[name] = contents[region].sums
-        references, shares = [_reference(style, scene.pfn) for style in styles], controls.shares(len(styles))
+        shares, moves = controls.shares(len(styles)), []
+        for index, style in enumerate(styles):
+            content = contents[index % len(contents)]
+            move, found = _move_in_clip(content, _reference(style, scene.pfn), past, f"style {index}")
+            moves.append(move)
+            memory |= found
         if len(scene.masks) > 1:
-            pairs = ((contents[index % len(contents)], reference) for index, reference in enumerate(references))
-            tables = [_table(content, [reference], [1], strength) for content, reference in pairs]
+            tables = [_table([move], [1], strength) for move in moves]
         else:
-            tables = [_table(contents[0], references, shares, strength)]
+            tables = [_table(moves, shares, strength)]
         return ColourFit(tables, shares, scene.is_untouched, memory)
 
     def study(self, scene: Scene) -> Memory:
@@ -98,8 +119,8 @@ class Colour(Method):
         return {"histogram": Histogram.pooled([Histogram(each["histogram"]) for each in studies]).sums}
 
     def as_cube(self, pfn: Model, shared: Memory, styles: Sequence[StyleLike], controls: Controls) -> str:
-        references = [_reference(style, pfn) for style in styles]
-        table = _table(Histogram(shared["histogram"]), references, controls.shares(len(styles)), controls.strength)
+        moves = [_move(Histogram(shared["histogram"]), _reference(style, pfn)) for style in styles]
+        table = _table(moves, controls.shares(len(styles)), controls.strength)
         if controls.keep_colour:
             table = Table((LATTICE + luma(table.entries - LATTICE)).clamp_(0, 1))
         return table.as_cube()
