@@ -69,6 +69,13 @@ def test_a_plain_sky_goes_with_the_pan(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_a_pan_past_things_at_several_depths_is_followed(seed):
+    truth = vector(2, 0) + vector(0.2, 0) * torch.cos(PLACES[:, :1] * (2 * torch.pi / WIDTH))
+    flow = find_flow(*filmed(view(world(seed), PLACES + truth), view(world(seed)), seed=seed))
+    assert error(flow, truth)[..., 14:-14, 14:-14].mean() < 0.04
+
+
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("contrast", "pan"), [(1, (0, 0)), (1, (-2, 0.5)), (0, (0, 0))])
 def test_a_moving_thing_keeps_its_motion_to_itself(contrast, pan, seed):
     backdrop, own, radius = 0.5 + contrast * (world(seed) - 0.5), vector(3.4, -1.2), 30

@@ -2,7 +2,7 @@
 
 1. Each pixel's motion is found from coarse to fine by Lucas and Kanade's method (1981). At each scale a pixel may
    first take over a neighbour's motion, as in PatchMatch (Barnes et al., 2009), which keeps boundaries tight.
-2. The camera's motion is fitted to that, as an affine map. It is exactly zero unless the picture's rim bears it out.
+2. The camera's motion is fitted to that, as a gently bent affine map. It is zero unless the picture's rim bears it out.
 3. A pixel keeps its own motion only where that explains the pictures clearly better than the camera's does. So noise
    moves nothing, and skies and walls, which show no motion of their own, go with the camera.
 
@@ -39,6 +39,8 @@ _CAMERA_MISMATCH = 6.0
 # The camera has moved if the rim says so by this many standard errors. So many neighbouring pixels share their noise.
 _CAMERA_CERTAINTY = 4.0
 _PIXELS_PER_VOTE = 16
+# Motion within this many pixels of the camera's bends it nearby, wherever there is more detail than the second.
+_MOST_PARALLAX, _LEAST_SAY = 0.3, 0.03
 
 # A pixel moves by itself from this advantage over the camera, in a small window or a wide one. Noise stays below both.
 _NEAR_ADVANTAGE, _WIDE_ADVANTAGE = 0.6, 0.2
@@ -204,6 +206,15 @@ def _camera(scale: _Scale, flow: Tensor) -> tuple[Tensor, Tensor]:
     return camera - (step[0, :6].view(2, 3) @ basis).view_as(camera), (step[:, 6:] @ lights).view_as(mismatch)
 
 
+def _parallax(scale: _Scale, rest: Tensor) -> Tensor:
+    """The small, smooth part of the `rest` of the flow, which an affine map misses since things lie at many depths."""
+    detail = scale.gradient.square()
+    say = detail / (detail + 1) / rest.square().sum(1, keepdim=True).div_(_MOST_PARALLAX**2).add_(1).square_()
+    halved = _every_other(_smoothed(torch.cat([say * rest, say], 1)))
+    total, says = _blurred(_every_other(_smoothed(halved)), _WIDE_PASSES).chunk(2, 1)
+    return _doubled(_doubled(total / (says + _LEAST_SAY), size_of(halved)), scale.size)
+
+
 def _camera_moved(scale: _Scale, cost: Tensor, opposite_cost: Tensor, still_cost: Tensor) -> Tensor:
     """1 or 0, by a vote of the top and the sides. A subject in front of a plain wall often reaches the bottom.
 
@@ -236,6 +247,7 @@ def _flow_at_half_size(now: Tensor, before: Tensor) -> Tensor:
         flow = _refined(scale, _borrowed(scale, _doubled(flow * 2, scale.size)))
 
     camera, light = _camera(finest, flow)
+    camera += _parallax(finest, flow - camera)
     mismatches = [finest.mismatch(torch.cat([flow, camera, -camera])), _every_other(finest.before) - finest.now]
     own_cost, camera_cost, opposite_cost, still_cost = _cost(torch.cat(mismatches).sub_(light)).split(1)
     moved = _camera_moved(finest, camera_cost, opposite_cost, still_cost)
