@@ -4,13 +4,19 @@ They refuse what the real device refuses or is known to get wrong. They know not
 """
 
 import threading
-from contextlib import contextmanager
+from collections import Counter
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
+
+from artflow_nodes.engine import replays
+from artflow_nodes.engine.recording import tensors_in
 
 CPU = torch.device("cpu")
 # These take tensors from any two devices.
@@ -68,11 +74,20 @@ def _require_supported(name, place, args, kwargs):
 
 
 class Pretence(TorchFunctionMode):
-    """`spoil(name, tensor)` may change each result on the device, as a faulty card would. `waits` are the CPU's."""
+    """`spoil(name, tensor)` may change each result on the device, as a faulty card would. `waits` are this thread's."""
 
     def __init__(self):
         super().__init__()
-        self.spoil, self.waits, self.card_name = None, 0, "Pretend RTX 3060"
+        self.spoil, self.replays, self.card_name = None, 0, "Pretend RTX 3060"
+        self._waits = Counter()
+
+    @property
+    def waits(self):
+        return self._waits[threading.get_ident()]
+
+    @waits.setter
+    def waits(self, count):
+        self._waits[threading.get_ident()] = count
 
     def _moved(self, tensor, targets, kwargs):
         place, dtype = place_of(tensor), kwargs.pop("dtype", None) or tensor.dtype
@@ -120,6 +135,24 @@ class Pretence(TorchFunctionMode):
         return result
 
 
+class PretendRecording:
+    """Like a CUDA graph, it cannot wait, takes nothing new but the values of tensors, and reuses its result."""
+
+    def __init__(self, pretence, function, *arguments, pool):
+        self.pretence, self.function = pretence, function
+        self.arguments = tree_map_only(Tensor, Tensor.clone, arguments)
+        self.result = function(*tree_map_only(Tensor, Tensor.clone, arguments))
+
+    def __call__(self, *arguments):
+        waits, self.pretence.replays = self.pretence.waits, self.pretence.replays + 1
+        for recorded, new in zip(tensors_in(self.arguments), tensors_in(arguments), strict=True):
+            recorded.copy_(new)
+        for kept, new in zip(tensors_in(self.result), tensors_in(self.function(*self.arguments)), strict=True):
+            kept.copy_(new)
+        assert self.pretence.waits == waits, f"{self.function.__name__} waits for the device"
+        return self.result
+
+
 @contextmanager
 def pretending(kind):
     """As if this machine had one device of this kind, "cuda" or "mps"."""
@@ -142,6 +175,9 @@ def pretending(kind):
         patch.setattr(torch.cuda, "device_count", lambda: int(kind == "cuda"))
         patch.setattr(torch.cuda, "get_device_properties", card)
         patch.setattr(torch.cuda, "is_bf16_supported", lambda *_, **__: True)
+        patch.setattr(torch.cuda, "graph_pool_handle", object)
+        patch.setattr(torch.cuda, "device_of", nullcontext)
+        patch.setattr(replays, "Recording", partial(PretendRecording, pretence))
         patch.setattr(torch.backends.mps, "is_available", lambda: kind == "mps")
         patch.setattr(torch.nn.Module, "to", move)
         patch.setattr(threading.Thread, "run", run_pretending)

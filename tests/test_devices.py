@@ -13,11 +13,14 @@ from pretend_devices import pretending
 from artflow_nodes import Blend, Direction, Stylizer, load_pfn, restore, save_restorable
 from artflow_nodes.__main__ import main
 from artflow_nodes.controls import METHODS, ClipOptions
+from artflow_nodes.engine import replays
 from artflow_nodes.engine.hardware import exact_float32, half_precision
+from artflow_nodes.engine.recording import Recording
 from artflow_nodes.engine.settings import Held
 from artflow_nodes.flow.checkpoint import load_checkpoint
 from artflow_nodes.pictures import resize
 from artflow_nodes.transfer import Moments, Target
+from video import Stream
 from video.clips import stylize_batch
 from video.reading import VideoFile
 from video.reading.pixels import PixelReader
@@ -76,6 +79,45 @@ def test_each_method_steadies_a_clip(device, on_cpu, method):
         for pfn in (load_pfn("fast"), on_cpu)
     )
     assert difference(blocks(result), blocks(expected)) < 3 < difference(blocks(result), blocks(frames))
+
+
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+@pytest.mark.parametrize("method", METHODS)
+def test_replayed_frames_are_those_of_plain_calls(device, method, monkeypatch):
+    stylizer = Stylizer(load_pfn("studio"), [PAINTING, 1 - PAINTING], method, stroke=1.5)
+    frames = [*panning(4, 96, 128), *panning(4, 64, 80), *panning(3, 96, 128)]
+    details = [0.5] * 9 + [0.2, 0.9]
+
+    def styled(stream):
+        return [stream.push(frame, detail=detail) for frame, detail in zip(frames, details, strict=True)]
+
+    stream = Stream(stylizer)
+    replayed = styled(stream)
+    assert any(stream._replays.kinds.values()) == (method != "colour")
+    monkeypatch.setattr(replays, "_MOST_VALUES", 0)
+    assert all(map(torch.equal, replayed, styled(Stream(stylizer))))
+
+
+def test_a_control_that_never_repeats_does_not_crowd_out_replays(card):
+    @replays.replayed
+    def scaled(values, factor):
+        return values * factor
+
+    ones, recordings = torch.ones(2, device=CUDA), replays.Replays()
+    with replays.replaying(recordings):
+        results = [scaled(ones, factor) for factor in [*range(1, 200), 0.5, 0.5, 0.5]]
+    assert [float(each[0]) for each in results[-4:]] == [199, 0.5, 0.5, 0.5]
+    assert card.replays == 2
+    assert len(recordings.kinds) <= replays._MOST_KINDS
+
+
+@pytest.mark.skipif(not REAL["cuda"], reason="needs an NVIDIA GPU")
+def test_a_recording_outlives_the_tables_that_it_reads():
+    cache = {"table": torch.arange(1024.0, device=CUDA)}
+    recording = Recording(lambda values: values + cache["table"], torch.zeros(1024, device=CUDA))
+    cache.clear()
+    litter = [torch.full((1024,), -1.0, device=CUDA) for _ in range(64)]
+    assert recording(litter[0]).tolist() == list(range(-1, 1023))
 
 
 def test_deep_frames_with_alpha_are_read_and_written_on_the_device(device, tmp_path):

@@ -127,7 +127,7 @@ def test_the_fused_kernel_matches_the_definition(padding, dtype):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-def test_graphs_replay_what_the_torch_path_computes(painting, monkeypatch):
+def test_the_fused_path_paints_what_the_torch_path_does(painting, monkeypatch):
     plain = Stylizer(load_pfn(device="cuda"), painting)
     monkeypatch.setenv("ARTFLOW_FUSED", "1")
     fused = Stylizer(load_pfn(device="cuda"), painting)

@@ -9,6 +9,7 @@ if TYPE_CHECKING or "." not in __package__:
     from artflow_nodes.controls import *
     from artflow_nodes.disk import *
     from artflow_nodes.disk.stored import *
+    from artflow_nodes.engine.replays import *
     from artflow_nodes.errors import *
     from artflow_nodes.jobs import *
     from artflow_nodes.pictures import *
@@ -18,6 +19,7 @@ else:
     from ..artflow_nodes.controls import *
     from ..artflow_nodes.disk import *
     from ..artflow_nodes.disk.stored import *
+    from ..artflow_nodes.engine.replays import *
     from ..artflow_nodes.errors import *
     from ..artflow_nodes.jobs import *
     from ..artflow_nodes.pictures import *

@@ -15,6 +15,7 @@ from .bridge import (
     ClipOptions,
     Controls,
     Past,
+    Replays,
     Scene,
     Stylizer,
     canvas_for,
@@ -22,13 +23,14 @@ from .bridge import (
     like,
     paint,
     pixels_of,
+    replaying,
     require_range,
     to_float,
 )
 from .frames import Frame
 from .steadying.fades import FAINT, Fade
 from .steadying.letterbox import Letterbox
-from .steadying.motion import Motion, guide_of
+from .steadying.motion import find_motion, guide_of, toward_last
 from .steadying.shots import MOST_NEIGHBOURS, is_jump
 from .steadying.thumbnails import is_blank, thumbnail
 
@@ -94,7 +96,7 @@ class Stream:
         if not isinstance(stylizer, Stylizer):
             raise ArtFlowError(f"a stream needs a Stylizer, not a {type(stylizer).__name__}")
         self.stylizer, self.memory = stylizer, memory or Memory()
-        self.fps = float(ClipOptions(fps=fps).fps)
+        self.fps, self._replays = float(ClipOptions(fps=fps).fps), Replays()
 
     def push(
         self,
@@ -158,7 +160,8 @@ class Stream:
             return pixels
         memory, given = self.memory, [pixels, *masks]
         if memory.result is None or Fade(**memory.fade).opening or not self._repeats(given, controls):
-            memory.result = self._styled(pixels, controls, masks)
+            with replaying(self._replays):
+                memory.result = self._styled(pixels, controls, masks)
             memory.given, memory.controls, memory.seconds = given, astuple(controls), 0.0
         return memory.result.to(pixels.device)
 
@@ -175,12 +178,14 @@ class Stream:
         memory = self.memory
         letterbox, fade = Letterbox(**memory.letterbox), Fade(**memory.fade)
         last_bars, was_faint = letterbox.bars, not fade.opening or fade.ceiling < FAINT
-        fade.update(thumbnail(last_bars.inside(pixels)), memory.seconds)
+        view = thumbnail(last_bars.inside(pixels))
+        fade.update(view, memory.seconds)
         unfaded = fade.removed(pixels)
         letterbox.update(pixels, unfaded, memory.seconds, at_once=memory.result is None or fade.opening)
         if letterbox.bars != last_bars or (fade.opening and was_faint):
             memory.forget_painting()
-        view = thumbnail(letterbox.bars.inside(pixels))
+        if letterbox.bars != last_bars:
+            view = thumbnail(letterbox.bars.inside(pixels))
         if letterbox.bars != last_bars and not fade.opening:
             fade, unfaded = Fade(), pixels
             fade.update(view, 0.0)
@@ -226,7 +231,7 @@ class Stream:
             memory.forget_painting()
         guide, motion, past = guide_of(small), None, None
         if memory.brushwork:
-            motion = Motion(guide, memory.brushwork[1].to(small.device))
+            motion = find_motion(guide, memory.brushwork[1].to(small.device))
             past = Past(memory.fit, news, motion.flow, motion.trust)
 
         def painted() -> Scene:
@@ -238,7 +243,7 @@ class Stream:
         change = scene.pixels.clamp(0, 1).contiguous().sub_(small)
         if motion and memory.brushwork:
             share = self._kept(_BRUSHWORK_SECONDS * (scene.fit.shimmer if scene.fit else 1), controls.steadiness)
-            change = motion.carry(change, memory.brushwork[0].to(small.device), share, new_tones)
+            change.add_(toward_last(motion, change, memory.brushwork[0].to(small.device), new_tones), alpha=share)
             scene.repaint(small + change)
         memory.fit, memory.brushwork = scene.fit.memory if scene.fit else {}, (change, guide)
         return canvas.finish(scene, controls.keep_colour).to(pixels.device)

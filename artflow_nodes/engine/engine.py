@@ -24,6 +24,7 @@ from ..pictures import to_float
 from .hardware import exact_float32
 from .layers import LAST, Convolution, FloatCoupling, StripCoupling
 from .quantised import Int8Coupling
+from .replays import replayed
 
 Result = TypeVar("Result")
 # Values of the widest hidden layer in one strip: for each CPU thread, and for a whole GPU.
@@ -106,6 +107,7 @@ class Engine(nn.Module):
         padding = (0, -strip.shape[3] % self.stride, 0, -strip.shape[2] % self.stride)
         return (F.pad(strip, padding, "replicate") if any(padding) else strip).contiguous(memory_format=LAST)
 
+    @replayed
     def project(self, pictures: Tensor) -> Tensor:
         """From (N, 3, H, W) of any size, uint8 or 0..1, on any device."""
         rows, columns = (-(-side // self.stride) for side in pictures.shape[2:])
@@ -121,6 +123,7 @@ class Engine(nn.Module):
                 latent[:, :, top:bottom] = strip
             return latent
 
+    @replayed
     def reverse_in_place(self, latent: Tensor) -> Tensor:
         """The padded picture, written over the latent's spent rows so that a huge one is held once."""
         latent = latent.contiguous(memory_format=LAST)

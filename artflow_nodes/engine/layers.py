@@ -27,7 +27,7 @@ def convolve(
 
 
 def _onednn_takes(dtype: torch.dtype) -> bool:
-    return has_onednn() and dtype in (torch.float32, half_precision(torch.device("cpu")))
+    return has_onednn() and (dtype == torch.float32 or dtype == half_precision(torch.device("cpu")))
 
 
 class Convolution(nn.Module):

@@ -16,6 +16,7 @@ from ..pictures import Size, checked, size_of, to_float
 from .checking import fault_of
 from .engine import Engine
 from .hardware import choose_device, choose_precision
+from .layers import FloatCoupling
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,12 @@ class Model(nn.Module):
         self.is_learned = any(step.coupling.conv3.weight.any() for step in steps)
         dtype = choose_precision(precision, device, checkpoint.network.architecture.int8)
         self.precision = str(dtype).removeprefix("torch.")  # Of the couplings, as reports name it.
+        in_floats = FloatCoupling
         if device.type == "cuda" and os.environ.get("ARTFLOW_FUSED") == "1":
-            from .graphed import GraphedEngine
+            from .fused import FusedCoupling
 
-            self.engine: Engine = GraphedEngine(checkpoint.network, dtype)
-        else:
-            self.engine = Engine(checkpoint.network, dtype)
+            in_floats = FusedCoupling
+        self.engine = Engine(checkpoint.network, dtype, in_floats)
         self.float32 = self.engine if dtype == torch.float32 else Engine(checkpoint.network, torch.float32)
         self.exact = self.float32 if precision == "auto" else self.engine
 

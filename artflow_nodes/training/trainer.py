@@ -17,6 +17,7 @@ from tqdm import tqdm
 from ..disk import check_outputs, write_text
 from ..disk.stored import save_state
 from ..engine.hardware import choose_device
+from ..engine.recording import Recording
 from ..errors import ArtFlowError, blaming
 from ..flow.checkpoint import load_checkpoint, load_glow, save_network
 from ..flow.glow import Glow
@@ -26,7 +27,6 @@ from .data import PictureSet
 from .objectives import DefaultTransfer, Likelihood, Objective, PaperTransfer, Terms
 from .optimisers import learning_rate, make_optimisers
 from .recipes import Recipe
-from .recording import Recording
 from .start import wavelet_network
 from .vgg import LossNetwork
 

@@ -5,13 +5,24 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..pictures import Enlargement, Size, local_slope, luma, resize, to_float
+from ..engine.replays import replayed
+from ..pictures import Enlargement, Size, local_slope, luma, resize, size_of, to_float
 from .scene import Scene
 
 # Gives those rows of the result, as a new (1, 3, rows, W) tensor, so that a huge one is never whole in floats.
 Bands = Callable[[slice], Tensor]
 _GUIDE_VARIANCE = 0.04**2
 _MAX_DETAIL_GAIN = 2.0
+
+
+@replayed
+def _offset_and_slope(source: Tensor, painted: Tensor) -> Tensor:
+    source = to_float(source.contiguous())
+    change = painted.clamp(0, 1).contiguous().sub_(source)
+    brightness = luma(source)
+    slope = local_slope(brightness, luma(change), _GUIDE_VARIANCE).clamp_(-1, _MAX_DETAIL_GAIN - 1)
+    slope = resize(slope, size_of(source))
+    return torch.cat([change.addcmul_(slope, brightness, value=-1), slope], 1)
 
 
 def with_own_detail(scene: Scene, size: Size) -> Bands:
@@ -22,13 +33,7 @@ def with_own_detail(scene: Scene, size: Size) -> Bands:
 
         change = a Y + b        result = full + enlarged(a) Y(full) + enlarged(b)
     """
-    source = to_float(scene.source.contiguous())
-    change = scene.pixels.clamp(0, 1).contiguous().sub_(source)
-    brightness = luma(source)
-    slope = local_slope(brightness, luma(change), _GUIDE_VARIANCE).clamp_(-1, _MAX_DETAIL_GAIN - 1)
-    slope = resize(slope, scene.size)
-    offset = change.addcmul_(slope, brightness, value=-1)
-    coefficients = Enlargement(torch.cat([offset, slope], 1), size)
+    coefficients = Enlargement(_offset_and_slope(scene.source, scene.pixels), size)
 
     def band(rows: slice) -> Tensor:
         offsets, slopes = coefficients[rows].split([3, 1], 1)

@@ -15,6 +15,12 @@ _SAMPLED = 251
 PARTS = ("count", "mean", "covariance")
 
 
+def _on_cpu(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """In one copy, as each copy waits for the device."""
+    flat = torch.cat([each.flatten() for each in tensors]).cpu().split([each.numel() for each in tensors])
+    return [part.view_as(each) for part, each in zip(flat, tensors, strict=True)]
+
+
 @dataclass(frozen=True)
 class Moments:
     """One entry a picture, in float64 on the CPU: count (N,), mean (N, C), covariance (N, C, C)."""
@@ -40,11 +46,12 @@ class Moments:
                 counts.append(part.sum((1, 2)))
             sums.append(weighted.sum(1))
             products.append(weighted.mT @ centred)
-        count, total, product = (torch.stack(parts).cpu().double().sum(0) for parts in (counts, sums, products))
+        found = _on_cpu([torch.stack(parts) for parts in (counts, sums, products, [origin[:, 0]])])
+        count, total, product, rough_mean = (each.double().sum(0) for each in found)
         offset = total / count.clamp_min(1e-12)[:, None]
         scatter = product - total[:, :, None] * offset[:, None, :]
         covariance = scatter / (count - 1).clamp_min(1)[:, None, None]
-        return cls(count, origin[:, 0].cpu().double() + offset, (covariance + covariance.mT) / 2)
+        return cls(count, rough_mean + offset, (covariance + covariance.mT) / 2)
 
     @classmethod
     def cat(cls, parts: Sequence[Moments]) -> Moments:

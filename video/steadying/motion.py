@@ -5,12 +5,13 @@ the new one, as behind a moving thing, nothing is carried, so there are no trail
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..bridge import resize, size_of
+from ..bridge import box_blur, replayed, resize, size_of
 from .flow import find_flow
 
 # On 0..1. A mismatch between the pictures of the first size cuts the carried share to a third, as does a
@@ -42,25 +43,39 @@ def guide_of(small: Tensor) -> Tensor:
     return resize(small, (max(_LEAST_SIDE, small.shape[2] // step), max(_LEAST_SIDE, small.shape[3] // step)))
 
 
-class Motion:
-    """How one guide moved to become the next. `flow` and `trust` are as `transfer.Past` describes them."""
+class Motion(NamedTuple):
+    """How one guide moved to become the next.
 
-    def __init__(self, guide: Tensor, last_guide: Tensor) -> None:
-        self.flow = find_flow(guide, last_guide).contiguous()
-        self.flow[:, 0] *= 2 / guide.shape[3]
-        self.flow[:, 1] *= 2 / guide.shape[2]
-        difference = (_pulled(last_guide, self.flow, "bilinear") - guide).abs_().amax(1, keepdim=True)
-        self.doubt = F.avg_pool2d(difference, 3, 1, 1).div_(_MISMATCH).square_()
-        # Styling raises a faint picture's contrast, so in one of those a smaller mismatch is something new.
-        faintness = _MISMATCH / guide[:, :, ::4, ::4].std().clamp(_LEAST_MISMATCH, _MISMATCH)
-        self.trust = (self.doubt * faintness.square()).square_().neg_().exp_()
+    `flow` and `trust` are as `transfer.Past` describes them. `doubt` is the squared mismatch that the flow leaves.
+    """
 
-    def carry(self, change: Tensor, last_change: Tensor, share: float, new_tones: bool) -> Tensor:
-        """`change` is used up. With `new_tones` the look is meant to change, so only the fine grain is carried."""
-        lag = _pulled(last_change, self.flow, "bicubic").sub_(change)
-        # Shimmer is fine-grained. A broad difference is the halo of something that has moved on.
-        broad = F.avg_pool2d(lag, _BROAD, ceil_mode=True)
-        if new_tones:
-            lag -= resize(broad, size_of(lag))
-        doubt = self.doubt + resize(broad.abs_().amax(1, keepdim=True).div_(_HALO).square_(), size_of(self.doubt))
-        return change.addcmul_(lag, resize(doubt.square_().neg_().exp_().mul_(share), size_of(change)))
+    flow: Tensor
+    trust: Tensor
+    doubt: Tensor
+
+
+@replayed
+def find_motion(guide: Tensor, last_guide: Tensor) -> Motion:
+    flow = find_flow(guide, last_guide).contiguous()
+    flow[:, 0] *= 2 / guide.shape[3]
+    flow[:, 1] *= 2 / guide.shape[2]
+    difference = (_pulled(last_guide, flow, "bilinear") - guide).abs_().amax(1, keepdim=True)
+    doubt = box_blur(difference).div_(_MISMATCH).square_()
+    # Styling raises a faint picture's contrast, so in one of those a smaller mismatch is something new.
+    faintness = _MISMATCH / guide[:, :, ::4, ::4].std().clamp(_LEAST_MISMATCH, _MISMATCH)
+    return Motion(flow, (doubt * faintness.square()).square_().neg_().exp_(), doubt)
+
+
+@replayed
+def toward_last(motion: Motion, change: Tensor, last_change: Tensor, new_tones: bool) -> Tensor:
+    """What would turn `change` into the last one, moved, wherever that still fits.
+
+    With `new_tones` the look is meant to change, so only the fine grain counts.
+    """
+    lag = _pulled(last_change, motion.flow, "bicubic").sub_(change)
+    # Shimmer is fine-grained. A broad difference is the halo of something that has moved on.
+    broad = F.avg_pool2d(lag, _BROAD, ceil_mode=True)
+    if new_tones:
+        lag -= resize(broad, size_of(lag))
+    doubt = motion.doubt + resize(broad.abs_().amax(1, keepdim=True).div_(_HALO).square_(), size_of(motion.doubt))
+    return lag.mul_(resize(doubt.square_().neg_().exp_(), size_of(change)))

@@ -5,7 +5,7 @@ under the same number of patches. A field is stored as (2, rows, columns) offset
 whose corner is its own corner plus its offset. Neighbours with equal offsets show one unbroken piece of painting.
 """
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import torch
 import torch.nn.functional as F
@@ -68,16 +68,16 @@ def render(starts: Tensor, sheet: Tensor, step: int, factor: int = 1) -> Tensor:
     patch, (width, channels) = PATCH * factor, sheet.shape[1:]
     overlap = patch // step
     rows, columns = (count - overlap + 1 for count in starts.shape)
-    # Row k of this view is the `step` pixels that follow pixel k, so one lookup fetches a whole run.
-    runs = sheet.flatten().unfold(0, channels * step, channels)
+    # Row k of this view is the `patch` pixels that follow pixel k, so one lookup fetches a whole line of a patch.
+    runs = sheet.flatten().unfold(0, channels * patch, channels)
     window = _window(patch, step, channels, sheet.device)
     lines = width * torch.arange(step, device=sheet.device)[:, None]
-    total = sheet.new_zeros(rows, step, columns, channels * step)
+    # Patches are first blended with those below them, and then with those to their right.
+    blended = sheet.new_zeros(rows, step, starts.shape[1], channels * patch)
     for down in range(overlap):
-        for right in range(overlap):
-            # The part of its patch that a cell this far down and right lays on each square of the picture.
-            y, x = patch - step * (down + 1), patch - step * (right + 1)
-            first = starts[down : down + rows, None, right : right + columns] + (lines + (y * width + x))
-            values = runs.index_select(0, first.flatten()).view_as(total)
-            total.addcmul_(values, window[y : y + step, None, channels * x : channels * (x + step)])
-    return total.view(1, rows * step, columns * step, channels).permute(0, 3, 1, 2)
+        top = patch - step * (down + 1)
+        first = starts[down : down + rows, None] + (lines + top * width)
+        blended.addcmul_(runs.index_select(0, first.flatten()).view_as(blended), window[top : top + step, None])
+    parts = blended.unflatten(3, (overlap, -1))
+    total = reduce(torch.add, (parts[:, :, right : right + columns, -1 - right] for right in range(overlap)))
+    return total.reshape(1, rows * step, columns * step, channels).permute(0, 3, 1, 2)

@@ -14,7 +14,7 @@ from ..scene import Scene
 from .descriptors import directions, structure_tensor
 from .palette import Palette
 from .search import GRANULE
-from .tones import LEAST_CONTRAST, match_tones, shift_to_fit, tones_of
+from .tones import LEAST_CONTRAST, shift_to_fit, tones_of, with_tones
 
 # Detail counts in full from this strength, and not at all below a quarter of it, in deviations of the whole photo.
 _FULL_DETAIL = 0.1
@@ -29,9 +29,9 @@ _FLOW_LEVELS = 4
 _FLOW_FAINT = 0.08
 
 
-def padded(picture: Tensor) -> Tensor:
+def padded(picture: Tensor, granule: int = GRANULE) -> Tensor:
     height, width = size_of(picture)
-    padding = (0, -width % GRANULE, 0, -height % GRANULE)
+    padding = (0, -width % granule, 0, -height % granule)
     return F.pad(picture, padding, "replicate") if any(padding) else picture
 
 
@@ -76,7 +76,7 @@ def sketch(
         tones = tones_of(sampled(guide), subject.counted)
         if past and f"{name} tones" in past.memory:
             tones = past.memory[f"{name} tones"].to(tones.device).lerp(tones, past.news)
-        match_tones(guide, tones, palette.tones)
+        guide = with_tones(guide, tones, palette.tones)
         memory[f"{name} tones"] = tones
     return padded(guide).contiguous(memory_format=LAST), padded(_tone(photo, subject.colours)), memory
 
@@ -109,7 +109,8 @@ def stroke_directions(tone: Tensor) -> Tensor:
     for _ in range(_FLOW_LEVELS):
         levels.append(box_blur(F.avg_pool2d(levels[-1], 2, ceil_mode=True)))
     # With no contour anywhere near, strokes lie level.
-    ways = torch.tensor([-0.5, 0.0], device=tone.device).view(1, 2, 1, 1)
+    ways = tone.new_zeros(1, 2, 1, 1)
+    ways[:, 0].fill_(-0.5)
     for tensor in reversed(levels):
         doubt = _FLOW_FAINT**2 / (tensor[:, 2:] + _FLOW_FAINT**2)
         ways = directions(tensor, _FLOW_FAINT) + doubt * resize(ways, size_of(tensor))

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...controls import Controls
+from ...engine.replays import replayed
 from ...errors import ArtFlowError
 from ...pictures import Size, resize, size_of
 from .. import wct
@@ -57,6 +58,13 @@ def _mixed(planes: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
     ).sum(0)
 
 
+@replayed
+def _finished(layers: Layers, photo: Tensor, detail: float) -> Tensor:
+    painted = finish(layers, detail)
+    keep_faces(painted, padded(photo), detail)
+    return painted[:, :, : photo.shape[2], : photo.shape[3]]
+
+
 @dataclass
 class BrushFit(Fit):
     """`weights` are the coats', if there are several. `plain` is a WCT fit that takes `1 - novelty` of the result."""
@@ -78,10 +86,7 @@ class BrushFit(Fit):
         return Layers(*(_mixed(kind, self.weights) for kind in by_kind))
 
     def apply(self, scene: Scene) -> None:
-        height, width = scene.size
-        painted = finish(self.layers(), self.detail)
-        keep_faces(painted, padded(scene.pixels), self.detail)
-        painted = painted[:, :, :height, :width]
+        painted = _finished(self.layers(), scene.pixels, self.detail)
         if self.strength != 1:
             painted = scene.pixels.lerp(painted, self.strength)
         if self.plain:

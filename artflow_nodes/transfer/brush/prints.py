@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...engine.replays import replayed
 from ...pictures import Enlargement, Size, local_slope, luma, resize, size_of, to_float
 from ..enlarging import Bands
 from ..scene import Scene
@@ -31,21 +32,27 @@ _LEAST_PRESENCE = 0.5
 _MOST_ZOOM = 12.0
 
 
+@replayed
+def _tile_starts(offsets: Tensor, size: Size, zoom: float, grain_size: Size) -> Tensor:
+    """For each tile of a print, the number of the grain's pixel at which it starts."""
+    step, grain_zoom = STAGES[-1].step, min(zoom, _MOST_ZOOM)
+    pitch, patch = (side * math.ceil(grain_zoom) for side in (step, PATCH))
+    axes = [pitch * torch.arange(math.ceil(side / pitch) + 1, device=offsets.device) for side in size]
+    centres = torch.stack(torch.meshgrid(*axes, indexing="ij")) / zoom
+    in_painting = centres + nearest_cells(offsets, step, centres - PATCH / 2)
+    top, left = (in_painting * grain_zoom - patch / 2).round().long()
+    return top.clamp_(0, grain_size[0] - patch) * grain_size[1] + left.clamp_(0, grain_size[1] - patch)
+
+
 class _Grain:
     """One coat's grain, laid where its field says, in tiles `pitch` pixels apart."""
 
     def __init__(self, coat: Coat, zoom: float, size: Size) -> None:
-        step, grain_zoom = STAGES[-1].step, min(zoom, _MOST_ZOOM)
+        grain_zoom = min(zoom, _MOST_ZOOM)
         self.factor, self.width = math.ceil(grain_zoom), size[1]
-        self.pitch, patch = step * self.factor, PATCH * self.factor
+        self.pitch, patch = STAGES[-1].step * self.factor, PATCH * self.factor
         self.plane = coat.palette.remembered(grain_zoom, lambda: _at_least(grain_of(coat.palette, grain_zoom), patch))
-        device = self.plane.device
-        axes = [self.pitch * torch.arange(math.ceil(side / self.pitch) + 1, device=device) for side in size]
-        centres = torch.stack(torch.meshgrid(*axes, indexing="ij")) / zoom
-        in_painting = centres + nearest_cells(coat.offsets, step, centres - PATCH / 2)
-        top, left = (in_painting * grain_zoom - patch / 2).round().long()
-        height, width = self.plane.shape[:2]
-        self.starts = top.clamp_(0, height - patch) * width + left.clamp_(0, width - patch)
+        self.starts = _tile_starts(coat.offsets, size, zoom, (self.plane.shape[0], self.plane.shape[1]))
 
     def __getitem__(self, rows: slice) -> Tensor:
         first, last = rows.start // self.pitch, (rows.stop - 1) // self.pitch
@@ -59,29 +66,32 @@ def _at_least(plane: Tensor, side: int) -> Tensor:
     return F.pad(plane, (0, 0, 0, max(0, side - plane.shape[1]), 0, max(0, side - plane.shape[0])))
 
 
-def enlarged(
-    scene: Scene, size: Size, coats: Sequence[Coat], weights: Sequence[Tensor] | None, strength: float
-) -> Bands:
-    """`weights` are the coats'. As `strength` falls to 0, the photo's own detail comes back in full."""
-    (height, width), source = scene.size, to_float(scene.source).contiguous()
-    painted = scene.pixels.clamp(0, 1).contiguous()
+@replayed
+def _coefficients(
+    source: Tensor, painted: Tensor, strokes: list[Tensor], weights: list[Tensor] | None, strength: float
+) -> Tensor:
+    """Planes of the source's size: three of colour, the slope, and the presence of each coat's `strokes`."""
+    size, source = size_of(source), to_float(source).contiguous()
+    own = (..., slice(size[0]), slice(size[1]))
+    painted = painted.clamp(0, 1).contiguous()
     brightness, own_brightness = luma(painted), luma(source)
     # What is not painted is the photo itself, and is enlarged by being put back.
     change = painted.sub_(source, alpha=1 - strength)
-    slope = local_slope(own_brightness, luma(change), _EDGE_VARIANCE).clamp_(0, _MOST_SLOPE)
-    slope = resize(slope, scene.size)
+    slope = resize(local_slope(own_brightness, luma(change), _EDGE_VARIANCE).clamp_(0, _MOST_SLOPE), size)
     planes = [change.addcmul_(slope, own_brightness, value=-1), slope]
-    for index, coat in enumerate(coats):
-        strokes = luma(coat.layers.strokes[:, :, :height, :width])
-        presence = 1 + local_slope(strokes, brightness - strokes, _STROKE_VARIANCE)
-        presence = resize(presence.clamp_(_LEAST_PRESENCE, 1).mul_(strength), scene.size)
-        planes.append(
-            presence
-            if weights is None
-            else presence * resize(weights[index], size_of(coat.layers.strokes))[:, :, :height, :width]
-        )
-    coefficients = Enlargement(torch.cat(planes, 1), size)
-    grains = [_Grain(coat, math.sqrt(size[0] * size[1] / (height * width)), size) for coat in coats]
+    for index, each in enumerate(strokes):
+        stroked = luma(each[own])
+        presence = 1 + local_slope(stroked, brightness - stroked, _STROKE_VARIANCE)
+        presence = resize(presence.clamp_(_LEAST_PRESENCE, 1).mul_(strength), size)
+        planes.append(presence if weights is None else presence * resize(weights[index], size_of(each))[own])
+    return torch.cat(planes, 1)
+
+
+def enlarged(scene: Scene, size: Size, coats: Sequence[Coat], weights: list[Tensor] | None, strength: float) -> Bands:
+    """`weights` are the coats'. As `strength` falls to 0, the photo's own detail comes back in full."""
+    strokes = [coat.layers.strokes for coat in coats]
+    coefficients = Enlargement(_coefficients(scene.source, scene.pixels, strokes, weights, strength), size)
+    grains = [_Grain(coat, math.sqrt(math.prod(size) / math.prod(scene.size)), size) for coat in coats]
 
     def band(rows: slice) -> Tensor:
         colours, slopes, *presences = coefficients[rows].split([3, 1] + [1] * len(coats), 1)

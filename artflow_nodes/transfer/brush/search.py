@@ -8,6 +8,7 @@ A cell's query is a mix of the guide and of what the field last rendered there. 
 so that the whole painting is used. Coherence makes whole strokes come over, and not only their fragments.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -40,6 +41,8 @@ _COHERENCE = 0.25
 _CROWDING = 0.01
 # In a clip, the share of a query that is what the last frame showed there.
 _MEMORY = 0.8
+# The share of a frame's cells that is searched again. Brisk action leaves fewer than this in doubt.
+_RENEWED = 0.25
 # A cell that is being renewed follows the guide, as the coarser stages may still show what has gone.
 _GUIDANCE_ON_RENEWAL = 0.85
 # Blending patches loses contrast, so a query's components are amplified by up to this, to the painting's spread.
@@ -95,7 +98,10 @@ def _least(costs: Tensor) -> Tensor:
 
 
 class Search:
-    """One stage's search. `numbers` (rows, columns) is the field so far, as the library numbers its patches."""
+    """One stage's search. `numbers` (rows, columns) is the field so far, as the library numbers its patches.
+
+    Only the cells in `open`, counted along the rows, are searched, and queries are for those alone.
+    """
 
     def __init__(self, library: Library, stage: Stage, size: Size, offsets: Tensor | None) -> None:
         self.library, self.stage = library, stage
@@ -104,6 +110,11 @@ class Search:
         # Neighbours continue each other when their numbers less these are equal.
         self.own_numbers = self.corners[0] * library.width + self.corners[1]
         self.is_first = offsets is None
+        self.open: Tensor | slice = slice(None)
+
+    def of_open(self, grids: Tensor) -> Tensor:
+        """From (..., rows, columns) to (..., open cells)."""
+        return grids.flatten(-2)[..., self.open]
 
     def offsets(self) -> Tensor:
         return self.library.places(self.numbers) - self.corners
@@ -145,7 +156,7 @@ class Search:
         weights, bias = (-2 * self.library.keys[offered])[:, :, None, None], bias[offered]
         parts = (part[None, None].permute(0, 3, 1, 2) for part in queries.split(_CELLS_AT_ONCE // 4))
         best = [_least(convolve(part, weights, bias)[0, :, 0].T) for part in parts]
-        return offered[torch.cat(best)].view_as(self.numbers)
+        return offered[torch.cat(best)]
 
     def _costs(self, candidates: Tensor, queries: Tensor, bias: Tensor) -> Tensor:
         """(cells, K), less each query's own squared length, which is the same for all its candidates."""
@@ -156,16 +167,20 @@ class Search:
             costs[cells].sub_(keys.mul_(queries[cells, None]).sum(2), alpha=2)
         return costs
 
+    def _continuing(self, distance: int) -> Tensor:
+        """(4, open cells): the patches that would continue those of the cells so far away on each side."""
+        return self.of_open(neighbours(self.numbers - self.own_numbers, distance).add_(self.own_numbers))
+
     def _choose(self, others: Tensor, queries: Tensor, bias: Tensor, carried: Carried | None) -> None:
-        """Each cell keeps its patch, or takes the best of its (K, rows, columns) `others`."""
-        candidates = torch.cat([self.numbers[None], others]).clamp_(0, len(bias) - 1)
-        continuing = neighbours(self.numbers - self.own_numbers).add_(self.own_numbers)
+        """Each cell keeps its patch, or takes the best of its (K, open cells) `others`."""
+        candidates = torch.cat([self.of_open(self.numbers)[None], others]).clamp_(0, len(bias) - 1)
+        continuing = self._continuing(1)
         bonus = (candidates[:, None] == continuing).sum(1, dtype=torch.uint8) * (_COHERENCE / len(continuing))
         if carried:
-            bonus += (candidates == carried.numbers) * carried.loyalty
-        candidates = candidates.flatten(1).T.contiguous()
-        best = self._costs(candidates, queries, bias).sub_(bonus.flatten(1).T).min(1, keepdim=True)[1]
-        self.numbers = candidates.gather(1, best).view_as(self.numbers)
+            bonus += (candidates == self.of_open(carried.numbers)) * self.of_open(carried.loyalty)
+        candidates = candidates.T.contiguous()
+        best = self._costs(candidates, queries, bias).sub_(bonus.T).min(1, keepdim=True)[1]
+        self.numbers.view(-1)[self.open] = candidates.gather(1, best)[:, 0]
 
     def improve(self, queries: Tensor, carried: Carried | None) -> None:
         """One round: the best of a sample from the whole painting, a pixel's nudge, then the neighbours' patches."""
@@ -175,12 +190,11 @@ class Search:
         else:
             offered, prices = library.sample, self._crowding_prices().add_(library.prices)
         bias = prices.add_(library.lengths)
-        nudged = [self.numbers + move for move in (1, -1, library.width, -library.width)]
-        others = [self._nearest(queries, offered, bias), *nudged, *([carried.numbers] if carried else [])]
+        nudged = [self.of_open(self.numbers) + move for move in (1, -1, library.width, -library.width)]
+        others = [self._nearest(queries, offered, bias), *nudged, *([self.of_open(carried.numbers)] if carried else [])]
         self._choose(torch.stack(others), queries, bias, carried)
         for jump in self.stage.jumps:
-            continued = neighbours(self.numbers - self.own_numbers, jump).add_(self.own_numbers)
-            self._choose(continued, queries, bias, carried)
+            self._choose(self._continuing(jump), queries, bias, carried)
 
 
 def _with_spread(queries: Tensor, spread: Tensor) -> Tensor:
@@ -189,6 +203,27 @@ def _with_spread(queries: Tensor, spread: Tensor) -> Tensor:
     deviation = (sample - centre).square_().mean(0).sqrt_()
     gain = (spread / deviation.clamp_min(1e-6)).clamp_(1, _MOST_RESTORED)
     return torch.addcmul(centre * (1 - gain), queries, gain)
+
+
+def _search_afresh(search: Search, wanted: Tensor, guidance: Tensor) -> None:
+    library, step = search.library, search.stage.step
+    for turn in range(search.stage.rounds):
+        queries = wanted
+        if turn or not search.is_first:
+            queries = library.describe(search.rendered(), step).lerp_(wanted, guidance)
+        search.improve(_with_spread(queries, library.spread), carried=None)
+
+
+def _search_again(search: Search, wanted: Tensor, guidance: Tensor, carried: Carried) -> None:
+    """Most of a frame is the last one, moved, so one round over the most doubtful cells will do."""
+    library, trust = search.library, carried.trust.view(-1, 1)
+    search.numbers = torch.where(carried.trust > TRUSTED, carried.numbers, search.numbers)
+    guidance = guidance.maximum(_GUIDANCE_ON_RENEWAL * (1 - trust))
+    queries = library.describe(search.rendered(), search.stage.step)
+    queries.lerp_(wanted, (1 - _MEMORY * trust) * (1 if search.is_first else guidance))
+    if not search.is_first:
+        search.open = trust[:, 0].topk(math.ceil(len(trust) * _RENEWED), largest=False, sorted=False)[1]
+    search.improve(_with_spread(queries, library.spread)[search.open], carried)
 
 
 def find_fields(
@@ -204,21 +239,12 @@ def find_fields(
         start = doubled(fields[-1][:2], STAGES[index - 1].step, size, stage.step) if index else None
         search = Search(library, stage, size, start)
         wanted = library.describe(level, stage.step, ways)
-        if carried:
-            carried.doubt_where_worse(library.misfit(carried.numbers, wanted))
         on_detail = per_cell(importance, size, stage.step).view(-1, 1).clamp_max(1)
         guidance = stage.guidance + (_GUIDANCE_ON_DETAIL - stage.guidance) * on_detail
         if carried:
-            guidance = guidance.maximum(_GUIDANCE_ON_RENEWAL * (1 - carried.trust.view(-1, 1)))
-        # Most of a frame is the last one, moved, so one round will do.
-        for turn in range(1 if carried else stage.rounds):
-            queries = wanted
-            if index or turn:
-                queries = library.describe(search.rendered(), stage.step).lerp_(wanted, guidance)
-            if carried:
-                search.numbers = torch.where(carried.trust > TRUSTED, carried.numbers, search.numbers)
-                before = library.describe(search.rendered(), stage.step)
-                queries = queries.lerp(before, _MEMORY * carried.trust.view(-1, 1))
-            search.improve(_with_spread(queries, library.spread), carried)
+            carried.doubt_where_worse(library.misfit(carried.numbers, wanted))
+            _search_again(search, wanted, guidance, carried)
+        else:
+            _search_afresh(search, wanted, guidance)
         fields.append(remember(search.offsets(), search.numbers, library.misfit(search.numbers, wanted), carried))
     return fields

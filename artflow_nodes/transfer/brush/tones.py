@@ -9,6 +9,7 @@ import statistics
 import torch
 from torch import Tensor
 
+from ...engine.replays import replayed
 from ...pictures import luma
 from ..moments import Moments
 
@@ -26,6 +27,7 @@ _MOST_DEEPENED = 3.0
 _HEADROOM = 0.04
 
 
+@replayed
 def tones_of(picture: Tensor, counted: Tensor | None) -> Tensor:
     """Evenly spaced quantiles of brightness, from the darkest. `counted` weighs each pixel."""
     values, order = luma(picture).flatten().sort()
@@ -54,8 +56,9 @@ def deepened(painting: Tensor, paint: Tensor) -> Tensor:
     return torch.add(painting, luma(painting).sub_(mean), alpha=gain - 1).add_(shift).clamp_(0, 1)
 
 
-def match_tones(guide: Tensor, own: Tensor, wanted: Tensor) -> None:
-    """In place, from its `own` tones toward the `wanted` ones."""
+@replayed
+def with_tones(guide: Tensor, own: Tensor, wanted: Tensor) -> Tensor:
+    """The guide, which is used up, moved from its `own` tones toward the `wanted` ones."""
     rises = wanted.diff().minimum(_STEEPEST * own.diff())
     reached = torch.cat([rises.new_zeros(1), rises.cumsum(0)])
     lifts = _SHARE * (reached + (wanted - reached).mean() - own)
@@ -63,4 +66,4 @@ def match_tones(guide: Tensor, own: Tensor, wanted: Tensor) -> None:
     above = torch.searchsorted(own, levels).clamp_(1, _QUANTILES - 1)
     between = ((levels - own[above - 1]) / (own[above] - own[above - 1]).clamp_min(1e-6)).clamp_(0, 1)
     table = lifts[above - 1].lerp(lifts[above], between)
-    guide.add_(table[luma(guide).mul_(_TABLE_SIZE - 1).round_().long()]).clamp_(0, 1)
+    return guide.add_(table.take(luma(guide).mul_(_TABLE_SIZE - 1).round_().long())).clamp_(0, 1)
