@@ -11,8 +11,10 @@ from artflow_nodes.pictures import box_blur, cover, luma, resize
 from artflow_nodes.styling import Canvas
 from artflow_nodes.training.evaluation import ssim
 from artflow_nodes.transfer import Past, method_named
-from artflow_nodes.transfer.brush.field import PATCH, corners, doubled, render
+from artflow_nodes.transfer.brush import search
+from artflow_nodes.transfer.brush.field import PATCH, corners, doubled, render, render_flat
 from artflow_nodes.transfer.brush.library import Library
+from artflow_nodes.transfer.brush.seams import joining_tints
 from video.clips import stylize_batch
 
 CAT = cover(read_picture(ROOT / "examples" / "photo_chelsea.jpg"), (128, 160)) / 255
@@ -70,6 +72,28 @@ def test_no_usable_patch_touches_what_is_not_paint(seed):
     library = Library(scene(40, 50), unusable)
     expected = F.pad(F.max_pool2d(unusable, PATCH, 1), (0, PATCH - 1, 0, PATCH - 1), value=1).flatten()
     assert torch.equal(library.prices > 0, expected > 0)
+
+
+def joined(painting, left, right):
+    """A row of a picture whose two halves come from these columns of the painting."""
+    library, places = Library(painting, torch.zeros_like(painting[:, :1])), corners((16, 64), 4, painting.device) + 8.0
+    places[1] += torch.where(places[1] < 38, left, right)
+    numbers = library.numbers(places)
+    plain = render(numbers, library.sheet, 4)
+    return plain[0, :, 8], (plain + render_flat(joining_tints(library, numbers, 4), 4))[0, :, 8]
+
+
+@pytest.mark.parametrize(("rise", "least", "most"), [(0.04, 0, 0.4), (0.5, 0.99, 1)])
+def test_a_slight_step_at_a_join_is_spread_out_and_a_bold_one_is_kept(rise, least, most):
+    painting = torch.full((1, 3, 40, 200), 0.2)
+    painting[..., 100:] += rise * torch.tensor([1, 0.5, 1.2]).view(3, 1, 1)
+    before, after = (row.diff().amax(1) for row in joined(painting, 0, 100))
+    assert (least * before <= after).all()
+    assert (after <= most * before + 1e-6).all()
+
+
+def test_one_unbroken_piece_of_the_painting_is_not_tinted():
+    assert torch.allclose(*joined(scene(40, 200), 30, 30), atol=1e-6)
 
 
 def test_strokes_are_the_paintings_own(pfn):
@@ -159,7 +183,7 @@ def test_styles_mix_by_weight_and_by_region(pfn):
     assert means[-1] - means[0] > 0.4
     left = (torch.arange(160) < 80).float().expand(128, 160)
     result = both(CAT, [left, 1 - left])
-    assert result[..., :64].mean() < 0.3 < 0.7 < result[..., 96:].mean()
+    assert [float(result[..., :64].mean()), float(result[..., 96:].mean())] == pytest.approx(means[::3], abs=0.04)
 
 
 def test_bytes_and_floats_give_the_same_strokes(pfn):
@@ -228,6 +252,20 @@ def test_strokes_are_renewed_where_the_flow_is_not_trusted(brush):
     )
     changes = [difference(fit.layers().strokes, first.layers().strokes) for fit in (kept, renewed)]
     assert changes[0] < changes[1] / 3
+
+
+def test_the_cells_in_doubt_are_the_ones_that_are_searched_again(brush, monkeypatch):
+    changed, trust, place = CAT.clone(), torch.ones(1, 1, 128, 160), (..., slice(80, 120), slice(104, 152))
+    changed[place], trust[place] = 1 - CAT[place], 0
+    past = Past(fitted(brush, CAT).memory, 0.0, torch.zeros(1, 2, 1, 1), trust)
+
+    def misfit(share):
+        monkeypatch.setattr(search, "_RENEWED", share)
+        strokes, guide, *_ = fitted(brush, changed, past).layers()
+        return difference(strokes[place], guide[place])
+
+    usual, everywhere, nowhere = map(misfit, (search._RENEWED, 1, 1e-9))
+    assert usual < 1.05 * everywhere < 0.9 * nowhere
 
 
 def test_a_thing_that_slides_slowly_away_leaves_no_strokes_behind(brush):

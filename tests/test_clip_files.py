@@ -9,7 +9,8 @@ import torch
 from media import as_bytes, beep_time, difference, panning, read_clip, scene, write_clip
 from PIL import Image
 
-from artflow_nodes import read_picture, write_picture
+from artflow_nodes import Stylizer, load_pfn, read_picture, write_picture
+from artflow_nodes.disk import DEFAULT_MODEL
 from artflow_nodes.pictures import to_image
 from video.reading.pixels import PixelReader, planar_to_rgb
 from video.writing import Encoding
@@ -18,12 +19,13 @@ from video.writing.pixels import PixelWriter, rgb_to_planar
 GREEN = torch.tensor([40, 180, 60])[None, :, None, None] / 255
 
 
-def test_a_clip_is_styled_whole_with_its_sound(artflow_video, style_path, stylizer, tmp_path):
+def test_a_clip_is_styled_whole_with_its_sound(artflow_video, style_path, tmp_path):
     source = write_clip(tmp_path / "take:1.mp4", panning(15), sound=["aac"])
     artflow_video(source, style_path)
     frames, times = read_clip(tmp_path / "take:1_style.mp4")
     assert times == pytest.approx([k / 25 for k in range(15)])
-    assert difference(frames[0], stylizer(panning(15)[0])[0]) < difference(frames[0], panning(15)[0][0]) / 2
+    first, stylizer = read_clip(source)[0][0], Stylizer(load_pfn(DEFAULT_MODEL), style_path)
+    assert difference(frames[0], stylizer(first[None])[0]) < difference(frames[0], first) / 3
     assert beep_time(tmp_path / "take:1_style.mp4") == pytest.approx(0.4, abs=0.01)
     assert len(list(tmp_path.iterdir())) == 2
 

@@ -11,8 +11,10 @@ from media import PHOTO, ROOT, as_bytes, difference, panning, read_clip, scene, 
 from artflow_nodes import ArtFlowError, Stylizer, read_picture, write_picture
 from artflow_nodes.controls import METHODS
 from artflow_nodes.pictures import luma, resize, to_float, within
+from artflow_nodes.transfer.colour import method
+from artflow_nodes.transfer.colour.table import LATTICE, Table
 from benchmarks.colour import mkl, ratios
-from video import stylize_clip
+from video import Stream, stylize_clip
 
 FAST = ("--model", "fast")
 
@@ -200,3 +202,25 @@ def test_one_look_for_a_folder_follows_what_it_holds(artflow):
     assert "0 done, 2 unchanged, 1 failed" in run(fails="bad.png")
     write_picture("in/bad.png", scene())
     assert "3 done" in run()
+
+
+@pytest.mark.parametrize("size", [(1, 1), (5, 17), (33, 64)])
+def test_a_table_takes_any_size_and_even_a_nan(size):
+    table, picture = Table(LATTICE.roll(1, 1) * 0.5), torch.rand(1, 3, *size, generator=torch.manual_seed(0))
+    assert torch.allclose(table(picture), picture.roll(1, 1) * 0.5, atol=1e-5)
+    assert torch.allclose(table(as_bytes(picture)), as_bytes(picture).roll(1, 1) / 510, atol=1e-5)
+    assert table(picture * torch.nan).isfinite().all()
+
+
+def test_a_clip_is_graded_again_only_when_its_colours_change(pfn, monkeypatch):
+    fits, graded = [], method.graded
+    monkeypatch.setattr(method, "graded", lambda *given: fits.append(1) or graded(*given))
+    stylizer, still = Stylizer(pfn, scene(seed=1) ** 2, "colour"), scene()
+    stream, noise = Stream(stylizer), torch.randn(6, *still.shape, generator=torch.manual_seed(0)) / 255
+    for each in noise:
+        stream.push(still + each)
+    assert len(fits) == 1
+    other = scene(seed=2).flip(1) * 0.8
+    for step in range(40):
+        result = stream.push(other + noise[step % 6], cut=False, seconds=1)
+    assert difference(result, stylizer(other + noise[39 % 6])) < 2

@@ -12,10 +12,11 @@ from ...pictures import Size, luma, resize, size_of
 from ..method import Memory, Past
 from ..scene import Scene
 from .carrying import Carried
-from .field import corners, render
+from .field import corners, render, render_flat
 from .finishing import Layers
 from .guide import Subject, edges_of, lent_contrast, local_contrast, padded, sketch, stroke_directions
 from .palette import Palette
+from .seams import joining_tints
 from .search import GRANULE, STAGES, find_fields, stage_sizes
 
 
@@ -71,10 +72,12 @@ def _strokes(
     fields = find_fields(palette.libraries, guide, importance, stroke_directions(tone), carried)
     library, step = palette.libraries[-1], STAGES[-1].step
     places = corners(size_of(guide), step, guide.device) + fields[-1][:2]
+    numbers = library.numbers(places)
     if carried:
         strokes = render(library.shifted_numbers(places), library.shifted_sheets, step)
     else:
-        strokes = render(library.numbers(places), library.sheet, step)
+        strokes = render(numbers, library.sheet, step)
+    strokes += render_flat(joining_tints(library, numbers, step), step)
     if lent is not None:
         strokes, guide = strokes + lent, guide + lent
     return Layers(strokes, guide, edges, importance, roughness=edges_of(luma(strokes))[1]), fields

@@ -1,6 +1,7 @@
 """What patches are compared by: their low cosine frequencies, and the direction of the strokes around them."""
 
 from functools import cache
+from itertools import accumulate
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +12,8 @@ from .field import PATCH
 
 # Of brightness, and of each of the two colour differences.
 _FREQUENCIES_KEPT = (22, 6, 6)
+# The filters that take a patch's mean, one for each of those three.
+MEAN_FILTERS = [0, *accumulate(_FREQUENCIES_KEPT[:-1])]
 # Edges weaker than this have no direction.
 _FAINT_EDGE = 0.02
 

@@ -81,3 +81,12 @@ def render(starts: Tensor, sheet: Tensor, step: int, factor: int = 1) -> Tensor:
     parts = blended.unflatten(3, (overlap, -1))
     total = reduce(torch.add, (parts[:, :, right : right + columns, -1 - right] for right in range(overlap)))
     return total.reshape(1, rows * step, columns * step, channels).permute(0, 3, 1, 2)
+
+
+def render_flat(colours: Tensor, step: int) -> Tensor:
+    """As `render`, for patches that are each of one colour: (C, rows, columns)."""
+    overlap = PATCH // step
+    # A kernel for each pixel of a cell. A transposed convolution does the same, and takes cuDNN 4 ms.
+    window = _window(PATCH, step, 1, colours.device).view(overlap, step, overlap, step)
+    kernels = window.flip(0, 2).permute(1, 3, 0, 2).reshape(-1, 1, overlap, overlap)
+    return F.pixel_shuffle(F.conv2d(colours[:, None], kernels), step).transpose(0, 1)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...engine.layers import LAST, convolve
 from ...pictures import resize, size_of
-from .descriptors import cosine_filters, directions, structure_tensor
+from .descriptors import MEAN_FILTERS, cosine_filters, directions, structure_tensor
 from .field import PATCH, overhung, per_cell
 
 # The price of a patch that must not be used. Distances between descriptors are about 1.
@@ -48,6 +48,9 @@ class Library:
         self.keys[:, -2:] = _DIRECTION_WEIGHT * ways[0].roll((-PATCH // 2, -PATCH // 2), (1, 2)).flatten(1).T
         self.lengths = torch.linalg.vector_norm(self.keys, dim=1).square_()
         self.spread = self.keys[self.sample].std(0)
+        # These rows are orthogonal, so the inverse is their transpose, rescaled.
+        to_keys = self.filters[MEAN_FILTERS].sum((2, 3))
+        self._means = (to_keys.T / to_keys.square().sum(1)) @ self.keys.T[MEAN_FILTERS]
 
     def _half_whitened_filters(self) -> Tensor:
         """Weak frequencies count for more than their size, or fine texture would be ignored. Two spare come last."""
@@ -71,6 +74,10 @@ class Library:
         ways = directions(structure_tensor(picture)) if ways is None else ways
         descriptors[:, -2:] = _DIRECTION_WEIGHT * per_cell(ways, size_of(picture), step).flatten(1).T
         return descriptors
+
+    def mean_colours(self, numbers: Tensor) -> Tensor:
+        """(3, ...), of these patches."""
+        return self._means.index_select(1, numbers.flatten()).unflatten(1, numbers.shape)
 
     def misfit(self, numbers: Tensor, wanted: Tensor) -> Tensor:
         """How far these patches are from the `wanted` descriptors in mean value, which the first cosine holds."""

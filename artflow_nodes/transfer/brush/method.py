@@ -1,6 +1,6 @@
 """The brush: a guide from WCT, a search for the painting's patches that follow it, and a finishing pass.
 
-photo -> guide.sketch -> search.find_fields -> strokes -> finishing, faces -> result -> prints.enlarged
+photo -> guide.sketch -> search.find_fields -> strokes, seams -> finishing, faces -> result -> prints.enlarged
 """
 
 from collections.abc import Sequence
