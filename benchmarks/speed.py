@@ -1,6 +1,5 @@
 """Times each interface beside the peers, and writes results/speed.json."""
 
-import itertools
 import subprocess
 import sys
 import tempfile
@@ -24,7 +23,8 @@ from video.stylize import main as artflow_video
 from video.writing import Output, choose_encoding
 
 from . import peers
-from .common import PAINTING, PHOTO, RESULTS, ROOT, Timing, machine, photo, race, record
+from .common import PAINTING, PHOTO, RESULTS, ROOT, machine, photo, race, record
+from .interfaces import folders, nodes
 
 SIZES = {
     "512x512": (512, 512),
@@ -159,69 +159,6 @@ def video(options: Namespace, folder: Path) -> Figures:
         source = VideoFile(clip)
         name = f"{sum(1 for _ in source.frames())} frames of {source.size[1]}x{source.size[0]}"
         figures[name] = race(runners, 2, warm=False)
-    return figures
-
-
-def folders(options: Namespace, folder: Path) -> Figures:
-    """Milliseconds for all the files."""
-    figures, stylizer, runs = {}, Stylizer(load_pfn(DEFAULT_MODEL, options.device), PAINTING), itertools.count()
-    for count, size in ((60, (120, 160)), (12, (512, 512)), (4, (3024, 4032))):
-        source = folder / str(count)
-        for number in range(count):
-            write_picture(source / f"{number}.jpg", photo(size).roll(number, 3))
-        pictures = [read_picture(path) for path in source.iterdir()]
-        runners: dict[str, Callable[[], object]] = {
-            "command": lambda source=source: artflow(
-                ["stylize", str(source), str(PAINTING), "-o", f"{source}-{next(runs)}", "--device", str(options.device)]
-            ),
-            "library": lambda pictures=pictures: list(map(stylizer, pictures)),
-            "file coding": lambda source=source: [
-                write_picture(folder / "a.jpg", read_picture(path)) for path in source.iterdir()
-            ],
-        }
-        figures[f"{count} of {size[1]}x{size[0]}"] = race(runners, 3, warm=False)
-    return figures
-
-
-def nodes(options: Namespace, folder: Path) -> Figures:
-    """The five-node graph in a real host, with its loaders cached. Both sides keep the prepared style."""
-    sys.path.insert(0, str(ROOT / "tests"))
-    from real_host import serving
-
-    figures, pfn, model = {}, load_pfn(DEFAULT_MODEL, "cpu"), {"pfn": ("pfn", 0)}
-    strengths, style = itertools.count(0.9, 1e-4), read_picture(PAINTING) / 255
-    stylizer = Stylizer(pfn, style)
-    with serving(options.comfyui, folder / "host") as server:
-
-        def graph(name: str, count: int) -> float:
-            """Milliseconds, by the host's own clock."""
-            steps = {
-                "pfn": ("ArtFlowLoadPFN", {"model": f"{DEFAULT_MODEL}.safetensors", "precision": "auto"}),
-                "photo": ("LoadImage", {"image": f"{name}.png"}),
-                "batch": ("RepeatImageBatch", {"image": ("photo", 0), "amount": count}),
-                "painting": ("ArtFlowPainting", {"image": f"{PAINTING.name} [temp]"}),
-                "content": ("ArtFlowProject", {**model, "image": ("batch", 0)}),
-                "style": ("ArtFlowProject", {**model, "image": ("painting", 0)}),
-                "moved": (
-                    "ArtFlowBrushTransfer",
-                    {"content": ("content", 0), "style": ("style", 0), "strength": next(strengths)},
-                ),
-                "styled": ("ArtFlowReverse", {**model, "latent": ("moved", 0)}),
-                "size": ("GetImageSize", {"image": ("styled", 0)}),
-                "end": ("PreviewAny", {"source": ("size", 0)}),
-            }
-            status = server.wait(server.queue(steps))["status"]
-            assert status["status_str"] == "success"
-            return status["messages"][-1][1]["timestamp"] - status["messages"][0][1]["timestamp"]
-
-        for name, count in (("512x512", 1), ("512x512", 8), ("1920x1080", 4)):
-            write_picture(server.base / f"input/{name}.png", photo(SIZES[name]))
-            batch = photo(SIZES[name]).repeat(count, 1, 1, 1).contiguous(memory_format=torch.channels_last)
-            in_graph = Timing.of([graph(name, count) for _ in range(4)][1:])
-            figures[f"{count} of {name}"] = {
-                "graph": in_graph,
-                **race({"library": lambda batch=batch: stylizer(batch)}, 3),
-            }
     return figures
 
 
