@@ -7,7 +7,7 @@ import time
 
 import pytest
 import torch
-from media import ROOT, panning, scene, write_clip
+from media import ROOT, difference, panning, scene, write_clip
 
 from artflow_nodes import read_picture, write_picture
 from artflow_nodes.jobs import Workers
@@ -54,6 +54,17 @@ def test_the_shots_of_a_clip(cluster, artflow_video, style_path, tmp_path):
     assert victims
     for number in range(1, 105):
         assert torch.equal(*(read_picture(tmp_path / f"{side}/{number}.png") for side in ("plain", "spread")))
+
+
+def test_a_clip_with_no_cuts(cluster, artflow_video, style_path, tmp_path):
+    job = write_clip(tmp_path / "a.mp4", panning(96), rate=12), style_path, "--method", "wct", "-o"
+    artflow_video(*job, tmp_path / "plain/%d.png", "--device", "cpu")
+    victims = kill_a_busy_worker(lambda: list(tmp_path.glob("spread/.artflow*/48.lead")))
+    artflow_video(*job, tmp_path / "spread/%d.png", "--ray", cluster)
+    assert victims
+    for number in range(1, 97):
+        gap = difference(*(read_picture(tmp_path / f"{side}/{number}.png") for side in ("plain", "spread")))
+        assert gap == 0 if number <= 36 else gap < 2
 
 
 def test_the_files_of_a_folder(cluster, artflow, style_path, tmp_path):

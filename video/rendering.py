@@ -12,8 +12,9 @@ from torch import Tensor
 
 from .bridge import ArtFlowError, ClipOptions, Stylizer, Watch, Workers, blaming, check_outputs, publish, short_name
 from .notices import flaws
-from .pipeline import Job, Progress, Stretch
+from .pipeline import Job, Progress
 from .reading import Source
+from .stretches import Stretch
 from .writing import (
     Encoded,
     Output,
@@ -33,11 +34,21 @@ MakeStylizer = Callable[[str], Stylizer]
 
 def _render_stretch(job: Job, make_stylizer: MakeStylizer, stretch: Stretch, device: str) -> int:
     job.render(make_stylizer(device), stretch)
-    return max(0, (stretch.stop or job.trim.count) - stretch.first)
+    return max(0, (stretch.stop or job.trim.count) - stretch.start.place.number)
+
+
+def _render_here(job: Job, stylizer: Stylizer, progress: Progress | None, notify: Notify) -> None:
+    if stretches := job.planned():
+        notify("resuming a job that was spread over workers")
+        for stretch in stretches:
+            job.render(stylizer, stretch, progress)
+    else:
+        job.render(stylizer, job.whole(), progress, notify)
 
 
 def _spread(job: Job, make_stylizer: MakeStylizer, workers: Workers, progress: Progress | None) -> None:
-    for done in accumulate(workers.map(partial(_render_stretch, job, make_stylizer), job.stretches())):
+    stretches = job.planned() or job.plan(workers.count())
+    for done in accumulate(workers.map(partial(_render_stretch, job, make_stylizer), stretches)):
         if progress:
             progress(done, max(done, job.trim.count), None)
 
@@ -105,7 +116,7 @@ def write_clip(
     try:
         with blaming(output.path, "cannot be written", av.FFmpegError, OSError):
             if stylizer:
-                job.render(stylizer, job.whole(), progress, notify)
+                _render_here(job, stylizer, progress, notify)
             else:
                 _spread(job, make_stylizer, workers, progress)
             files = _assemble(job, output, options, sound, notify)

@@ -43,6 +43,10 @@ class Workers:
     def several(self) -> bool:
         return self.ray is not None or len(self.devices) > 1
 
+    def count(self) -> int:
+        """How many can work at once."""
+        return len(self.devices) if self.ray is None else _cluster(self.ray, self.device)[1]
+
     def map(self, function: Callable[[Item, str], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
         """Calls `function(item, device)` in other processes, and gives the results as they come."""
         if self.ray is None:
@@ -107,9 +111,8 @@ class _RayWorker:
         return function(item, device)
 
 
-def _on_ray(
-    address: str, device: str, function: Callable[[Item, str], Result], items: Iterable[Item]
-) -> Generator[Result, None, None]:
+def _cluster(address: str, device: str) -> tuple[bool, int]:
+    """Connects, and gives whether the workers go on GPUs and how many there is room for."""
     with blaming("--ray", "needs `pip install ray`", ImportError):
         import ray
     with blaming(f"--ray {address}", "cannot connect", ConnectionError, ValueError):
@@ -118,11 +121,20 @@ def _on_ray(
     on_gpus = bool(resources.get("GPU")) and device != "cpu"
     if device == "cuda" and not on_gpus:
         raise ArtFlowError(f"--ray {address}: the cluster has no GPU")
+    return on_gpus, max(1, int(resources.get("GPU" if on_gpus else "CPU", 0)))
+
+
+def _on_ray(
+    address: str, device: str, function: Callable[[Item, str], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
+    on_gpus, count = _cluster(address, device)
+    import ray
+
     # Ray restarts a worker that dies, and gives it its item again.
     kind = ray.remote(num_cpus=1, num_gpus=int(on_gpus), max_restarts=_RAY_RETRIES, max_task_retries=_RAY_RETRIES)
     worker = kind(_RayWorker)
     rest = iter(items)
-    first = list(islice(rest, max(1, int(resources.get("GPU" if on_gpus else "CPU", 0)))))
+    first = list(islice(rest, count))
     actors = [worker.remote() for _ in first]
     try:
         yield from _feed(actors, function, chain(first, rest), "cuda" if on_gpus else "cpu")

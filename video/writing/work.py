@@ -15,6 +15,7 @@ import torch
 from ..bridge import blaming, replacing, save_state
 
 _CHUNK_BYTES = 1 << 20
+_PLAN = "plan.json"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def _checksum(*paths: Path, start: bytes = b"") -> int:
 class WorkFolder:
     """For the segment from frame N it holds `N.video`, `N.json` once that is whole, and `N.memory` to start it from.
 
+    A job that is spread also has `plan.json`, and `N.lead` for a stretch that starts within a shot.
+
     Nothing here is trusted: a segment counts only if its files still have the checksums in its record.
     """
 
@@ -57,7 +60,7 @@ class WorkFolder:
         """Keeps what is there only if the same job left it."""
         marker = self.path / "job.json"
         with blaming(self.path.parent, "cannot be written", OSError):
-            if not marker.is_file() or marker.read_bytes() != key.encode():
+            if not marker.is_file() or marker.read_bytes() != key.encode() or self._has_lost_plan():
                 self.remove()
                 self.path.mkdir(parents=True, exist_ok=True)
                 marker.write_bytes(key.encode())
@@ -70,6 +73,29 @@ class WorkFolder:
 
     def video(self, first: int) -> Path:
         return self.path / f"{first}.video"
+
+    def lead_in(self, first: int) -> Path:
+        return self.path / f"{first}.lead"
+
+    def save_plan(self, plan: list[Any], done: int) -> None:
+        """Segments from frame `done` on are dropped, as they were not made to meet at its joins."""
+        for record in self.path.glob("[0-9]*.json"):
+            if record.stem.isdecimal() and int(record.stem) >= done:
+                record.unlink()
+        text = json.dumps(plan)
+        with replacing(self.path / _PLAN) as partial:
+            partial.write_text(json.dumps([text, _checksum(start=text.encode())]))
+
+    def plan(self) -> list[Any]:
+        """Empty if there is none."""
+        with suppress(OSError, ValueError, TypeError, AttributeError):
+            text, checksum = json.loads((self.path / _PLAN).read_bytes())
+            if checksum == _checksum(start=text.encode()):
+                return json.loads(text)
+        return []
+
+    def _has_lost_plan(self) -> bool:
+        return (self.path / _PLAN).exists() and not self.plan()
 
     def _record(self, first: int) -> Path:
         return self.path / f"{first}.json"
