@@ -17,7 +17,9 @@ from torch import Tensor
 from .bridge import ArtFlowError, Controls, Stylizer, ahead, as_mask, take, threaded, to_bytes
 from .frames import Frame, Frames
 from .lead_ins import LeadIn
+from .parking import with_cuts_parked
 from .reading import Source, Trim
+from .reading.decoding import is_large
 from .steadying.shots import REACH, with_cuts
 from .stream import Memory, Stream
 from .stretches import Place, Start, Stretch, between, starts_for
@@ -25,7 +27,6 @@ from .writing import Encoding, Ending, SegmentWriter, WorkFolder, closes
 
 # Called with the number of frames done, the number expected, and the latest one.
 Progress = Callable[[int, int, Tensor | None], None]
-_FRAMES_WAITING_TO_ENCODE = 2
 
 
 class Placed(NamedTuple):
@@ -102,12 +103,13 @@ class Job:
             memory = self._lead_in(stylizer, stretch.start).memory()
         done, stream = place.number, Stream(stylizer, memory=Memory(**memory))
         del memory  # Or its frames would stay for the whole stretch.
+        waiting = 1 if is_large(self.source.size) else 2
         with (
-            closing(ahead(self._frames(place.time, str(stylizer.pfn.pixel_device)))) as frames,
+            closing(ahead(self._frames(place.time, str(stylizer.pfn.pixel_device)), waiting)) as frames,
             SegmentWriter(self.work, place.number, self.encoding, self.source) as writer,
         ):
             styled = self._styled(frames, stream, place.number, stretch.following)
-            with closing(threaded(writer.put, styled, 1, _FRAMES_WAITING_TO_ENCODE)) as written:
+            with closing(threaded(writer.put, styled, 1, waiting)) as written:
                 for done, pixels in enumerate(written, place.number + 1):
                     if progress:
                         progress(done, max(done, self.trim.count), pixels)
@@ -117,7 +119,8 @@ class Job:
     def _frames(self, start: Fraction, device: str = "cpu") -> Frames:
         """Within the trim. Decoding starts a little early, since a cut is judged by the frames on both sides."""
         with closing(self.source.frames(start - REACH, device)) as decoded:
-            for frame in with_cuts(decoded):
+            parks = device == "cpu" and is_large(self.source.size)
+            for frame in with_cuts_parked(decoded, self.work.path) if parks else with_cuts(decoded):
                 if self.trim.is_over_at(frame.time):
                     return
                 if frame.end > start:

@@ -9,12 +9,18 @@ from typing import Any
 import av
 import av.filter
 
-from ..bridge import MAX_FRAME_PIXELS, ArtFlowError
+from ..bridge import MAX_FRAME_PIXELS, ArtFlowError, Size
 from .container import exact, tag
 
 # Seconds. More picture than this that cannot be decoded at all is a broken file, not a glitch.
 _LONGEST_GLITCH = 1
 _DECODERS_WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+# Above 5K, a frame takes so much memory that each stage holds as few as it can.
+_LARGE_FRAME_PIXELS = 16_000_000
+
+
+def is_large(size: Size) -> bool:
+    return size[0] * size[1] > _LARGE_FRAME_PIXELS
 
 
 class Decoder:
@@ -33,6 +39,8 @@ class Decoder:
             self.context = av.CodecContext.create(_DECODERS_WITH_ALPHA[self.context.name], "r")
         # With a thread for each frame, one error near the end makes PyAV drop the good frames still under way.
         self.context.thread_type = "SLICE" if expects_errors else "AUTO"
+        if is_large((stream.codec_context.height, stream.codec_context.width)):
+            self.context.thread_count = 2  # Each thread holds a frame, and by default there is one for each core.
         self.context.options = {"max_pixels": str(MAX_FRAME_PIXELS), "err_detect": "crccheck"}
         if self.context.name == "hevc":  # Or it would drop, without a word, every frame that builds on a lost one.
             self.context.flags |= av.codec.context.Flags.output_corrupt.value
