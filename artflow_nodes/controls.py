@@ -128,7 +128,7 @@ class Controls:
     def changed(self, **changes: Any) -> Controls:
         for name in changes:
             require_choice("a control", name, CONTROLS)
-        return replace(self, **changes)
+        return replace(self, **changes) if changes else self
 
     def check_counts(self, styles: int, masks: int = 0) -> None:
         """That these controls make sense for so many styles and masks."""

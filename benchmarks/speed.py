@@ -6,6 +6,7 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,12 @@ from artflow_nodes.disk import DEFAULT_MODEL
 from artflow_nodes.engine.hardware import choose_device
 from artflow_nodes.styling.undo import make_key
 from video.reading import VideoFile
+from video.stream import Stream
 from video.stylize import main as artflow_video
 from video.writing import Output, choose_encoding
 
 from . import peers
-from .common import PAINTING, PHOTO, RESULTS, ROOT, machine, photo, race, record
+from .common import PAINTING, PHOTO, RESULTS, ROOT, Timing, machine, photo, race, record
 from .interfaces import folders, nodes
 
 SIZES = {
@@ -33,6 +35,8 @@ SIZES = {
     "1920x1080": (1080, 1920),
     "3840x2160": (2160, 3840),
 }
+_CLIP_METHODS = ("colour", "wct", "brush")
+_STREAMED = 31
 Figures = dict[str, Any]
 
 
@@ -43,13 +47,13 @@ def _painting(device: torch.device) -> torch.Tensor:
 def library(options: Namespace, _: Path) -> Figures:
     """`stroke=0` is like for like: every pixel goes through the network."""
     device, style = options.device, _painting(options.device)
-    studio = load_pfn(DEFAULT_MODEL, device)
+    pfn = load_pfn(DEFAULT_MODEL, device)
     runners = {
         "microast": peers.microast(options.microast, style),
         "microast, tuned": peers.microast(options.microast, style, tuned=True),
-        "wct, every pixel": Stylizer(studio, style, "wct", stroke=0),
-        "wct": Stylizer(studio, style, "wct"),
-        "brush": Stylizer(studio, style),
+        "wct, every pixel": Stylizer(pfn, style, "wct", stroke=0),
+        "wct": Stylizer(pfn, style, "wct"),
+        "brush": Stylizer(pfn, style),
     }
     figures = {}
     for name in options.sizes:
@@ -154,12 +158,27 @@ def video(options: Namespace, folder: Path) -> Figures:
         ]
         runners: dict[str, Callable[[], object]] = {
             "transcode": partial(_transcode, clip, folder / "plain.mp4"),
-            **{method: partial(artflow_video, [*command, "--method", method]) for method in ("colour", "wct", "brush")},
+            **{method: partial(artflow_video, [*command, "--method", method]) for method in _CLIP_METHODS},
         }
         source = VideoFile(clip)
         name = f"{sum(1 for _ in source.frames())} frames of {source.size[1]}x{source.size[0]}"
         figures[name] = race(runners, 2, warm=False)
     return figures
+
+
+def streams(options: Namespace, _: Path) -> Figures:
+    """Milliseconds for a frame of the first clip, already on the device: no decoding and no encoding."""
+    pfn, source = load_pfn(DEFAULT_MODEL, options.device), VideoFile(options.clips[0])
+    frames = [frame.pixels for frame in islice(source.frames(device=str(pfn.pixel_device)), _STREAMED)]
+    there_and_back = frames + frames[-2:0:-1]  # So that no round starts with a cut.
+
+    def play(stream: Stream) -> None:
+        for frame in there_and_back:
+            stream.push(frame)
+
+    timings = race({method: partial(play, Stream(Stylizer(pfn, PAINTING, method))) for method in _CLIP_METHODS}, 5)
+    by_frame = {name: Timing.of([time / len(there_and_back) for time in each]) for name, each in timings.items()}
+    return {f"{source.size[1]}x{source.size[0]}": by_frame}
 
 
 def start(_: Namespace, folder: Path) -> Figures:
@@ -179,7 +198,9 @@ def start(_: Namespace, folder: Path) -> Figures:
 
 
 def main() -> None:
-    sections = {each.__name__: each for each in (library, prints, paper, controls, video, folders, nodes, start)}
+    sections = {
+        each.__name__: each for each in (library, prints, paper, controls, video, streams, folders, nodes, start)
+    }
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--microast", type=Path, required=True, help="a checkout of EndyWon/MicroAST")
     parser.add_argument("--artflow", type=Path, help="a checkout of pkuanjie/ArtFlow")

@@ -34,6 +34,8 @@ CUDA = torch.device("cuda", 0)
 
 @pytest.fixture(params=REAL)
 def device(request):
+    if any(REAL.values()) and not REAL[request.param]:
+        pytest.skip("a real device's tensors would be in the caches of the pretend one")
     with nullcontext() if REAL[request.param] else pretending(request.param):
         yield request.param
 

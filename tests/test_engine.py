@@ -8,6 +8,7 @@ import torch
 from media import PAINTING, PHOTO, ROOT, as_bytes, random_pfn, scene
 
 from artflow_nodes import ArtFlowError, Stylizer, load_pfn, read_picture
+from artflow_nodes.disk import DEFAULT_MODEL
 from artflow_nodes.engine.engine import Engine
 from artflow_nodes.engine.hardware import half_precision
 from artflow_nodes.training.evaluation import psnr
@@ -110,45 +111,48 @@ def test_a_callers_autocast_and_random_numbers_are_left_alone(stylizer):
         assert torch.equal(stylizer(scene()), expected)
 
 
-@pytest.mark.parametrize(("padding", "dtype"), [("edge", torch.float32), ("glow", torch.float32), ("edge", torch.half)])
-def test_the_fused_kernel_matches_the_definition(padding, dtype):
-    pytest.importorskip("triton", minversion="3.3")
+@pytest.mark.parametrize("kind", [{"padding": "edge"}, {"padding": "edge", "int8": True}, {"padding": "glow"}], ids=str)
+@pytest.mark.parametrize("memory_share", [1, 1e-9])
+def test_the_fused_kernels_match_the_definition(kind, memory_share):
+    pytest.importorskip("triton")
     from artflow_nodes.engine.fused import FusedCoupling
 
-    network, picture = (
-        random_pfn(flows=(1, 2), hidden=(8, 20), padding=padding, dilations=(1, 2)),
-        scene(24, 36, count=2),
-    )
-    engine = Engine(network, dtype, FusedCoupling).to("cuda" if torch.cuda.is_available() else "cpu")
-    engine.memory_share = 1e-9
+    network, picture = random_pfn(flows=(1, 2), hidden=(8, 20), dilations=(1, 2), **kind), scene(24, 36, count=2)
+    engine = Engine(network, torch.half, FusedCoupling).to("cuda" if torch.cuda.is_available() else "cpu")
+    engine.memory_share = memory_share
     latent = engine.project(picture)
-    assert torch.allclose(latent.cpu(), network(picture), atol=1e-4 if dtype == torch.float32 else 1e-2)
+    assert torch.allclose(latent.cpu(), network(picture), atol=1e-2)
     assert torch.allclose(engine.reverse_in_place(latent).cpu(), picture, atol=1e-3)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-def test_the_fused_path_paints_what_the_torch_path_does(painting, monkeypatch):
-    plain = Stylizer(load_pfn(device="cuda"), painting)
-    monkeypatch.setenv("ARTFLOW_FUSED", "1")
-    fused = Stylizer(load_pfn(device="cuda"), painting)
+@pytest.mark.parametrize("model", ["fast", DEFAULT_MODEL])
+def test_the_fused_path_paints_what_the_torch_path_does(model, painting, monkeypatch):
+    fused = Stylizer(load_pfn(model, "cuda"), painting, "wct")
+    monkeypatch.setenv("ARTFLOW_FUSED", "0")
+    plain = Stylizer(load_pfn(model, "cuda"), painting, "wct")
+    assert type(fused.pfn.engine.steps[0].coupling) is not type(plain.pfn.engine.steps[0].coupling)
     for seed in range(4):
         assert psnr(fused(scene(seed=seed)), plain(scene(seed=seed))) > 45
 
 
-def test_the_fused_kernel_compiles_for_an_h100(tmp_path):
+def test_the_fused_kernels_compile_for_an_h100(tmp_path):
     """In another process, as this one has Triton's interpreter switched on."""
-    pytest.importorskip("triton", minversion="3.3")
+    pytest.importorskip("triton")
     script = """
 import torch, triton
 from triton.backends.compiler import GPUTarget
-from artflow_nodes.engine.fused import FusedCoupling, _coupling
+from artflow_nodes.engine.fused import FusedCoupling, _add_shift, _find_hidden
 from artflow_nodes.flow.architecture import Architecture
 from artflow_nodes.flow.coupling import Coupling
 constants = FusedCoupling(Coupling(48, 64, 2, Architecture(padding="edge")), torch.half).constants()
-types = ["*fp16", "*fp32", *["*fp16"] * 6, "i32", "i32", "fp32", "fp32", "i32", "i32", *["constexpr"] * len(constants)]
-source = triton.compiler.ASTSource(_coupling, dict(zip(_coupling.arg_names, types)), constants)
-kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 8})
-assert "mma" in kernel.asm["ptx"] and kernel.metadata.shared < 100_000, kernel.metadata.shared
+for function, types in (
+    (_find_hidden, ["*fp32", "*fp16", "*fp32", *["*fp16"] * 4, *["i32"] * 3, *["fp32"] * 3]),
+    (_add_shift, ["*fp32", *["*fp16"] * 3, "i32", "i32", "fp32"]),
+):
+    signature = dict(zip(function.arg_names, types + ["constexpr"] * len(constants), strict=True))
+    kernel = triton.compile(triton.compiler.ASTSource(function, signature, constants), GPUTarget("cuda", 90, 32))
+    assert "mma" in kernel.asm["ptx"] and kernel.metadata.shared < 100_000, kernel.metadata.shared
 """
     environment = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)

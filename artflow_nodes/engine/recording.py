@@ -52,6 +52,7 @@ class Recording(Generic[Result]):
         self.kept = list(reads.storages.values())
 
     def __call__(self, *arguments: object) -> Result:
+        """Only the tensors among the arguments count, in their order."""
         for recorded, new in zip(self.inputs, tensors_in(arguments), strict=True):
             recorded.copy_(new)
         self.graph.replay()

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from .recording import Recording, tensors_in
+from .recording import Recording
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -41,17 +41,20 @@ class Replays:
         return torch.cuda.graph_pool_handle()
 
     def call(self, function: Callable[..., Result], arguments: tuple[object, ...]) -> Result:
-        leaves = ((leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf for leaf in tree_leaves(arguments))
-        kind = (function, *leaves)
+        leaves = tree_leaves(arguments)
+        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        if not all(each.is_cuda and each.numel() <= _MOST_VALUES for each in tensors):
+            return function(*arguments)
+        kind = (function, *((leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf for leaf in leaves))
         if kind not in self.kinds:
             if len(self.kinds) == _MOST_KINDS:  # A control that changes on every frame makes kinds that never return.
                 self.kinds = {known: recording for known, recording in self.kinds.items() if recording}
             if len(self.kinds) < _MOST_KINDS:
                 self.kinds[kind] = None
             return function(*arguments)
-        with torch.cuda.device_of(tensors_in(arguments)[0]), torch.inference_mode():
+        with torch.cuda.device_of(tensors[0]), torch.inference_mode():
             recording = self.kinds[kind] = self.kinds[kind] or Recording(function, *arguments, pool=self._pool)
-            result = recording(*arguments)
+            result = recording(*tensors)
         return tree_map_only(Tensor, Tensor.clone, result)
 
 
@@ -64,7 +67,7 @@ def replayed(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     @wraps(function)
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         replays = _IN_USE.get()
-        if replays is None or not all(each.is_cuda and each.numel() <= _MOST_VALUES for each in tensors_in(arguments)):
+        if replays is None:
             return function(*arguments, **options)
         assert not options
         with replaying(None):  # The functions that it calls are part of its own recording.
