@@ -3,7 +3,6 @@
 from collections.abc import Generator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeAlias
 
 from torch import Tensor
 
@@ -20,4 +19,4 @@ class Frame:
     damaged: bool = False  # The decoder patched it up, or lost frames next to it.
 
 
-Frames: TypeAlias = Generator[Frame, None, None]
+type Frames = Generator[Frame, None, None]

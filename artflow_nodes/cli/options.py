@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ..controls import CODECS, CONTROLS, ClipOptions, Controls
 from ..disk import DEFAULT_MODEL
@@ -12,8 +12,6 @@ from .common import add_control, add_model
 
 if TYPE_CHECKING:
     from ..jobs import Look
-
-Settings = TypeVar("Settings")
 
 
 def time_in_seconds(text: str) -> float:
@@ -65,7 +63,7 @@ def add_clips(parser: ArgumentParser) -> None:
     add("--fps", type=float, default=ClipOptions.fps, help="of a picture sequence as input (default %(default)s)")
 
 
-def gather(kind: type[Settings], arguments: Namespace) -> Settings:
+def gather[Settings](kind: type[Settings], arguments: Namespace) -> Settings:
     """The dataclass whose fields are named as the options are. Those that the command lacks keep their defaults."""
     names = [each.name for each in fields(kind)]  # type: ignore[arg-type]
     values: dict[str, Any] = {name: getattr(arguments, name) for name in names if name in arguments}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
@@ -16,11 +16,10 @@ from . import masks, models
 from .host import from_host
 from .sockets import control_values
 
-Made = TypeVar("Made")
 _made = WeakIdKeyDictionary()
 
 
-def kept_with(value: object, key: Hashable, make: Callable[[], Made]) -> Made:
+def kept_with[Made](value: object, key: Hashable, make: Callable[[], Made]) -> Made:
     """What `make` gives, kept for as long as the host caches `value`, an earlier node's output.
 
     A `Style` keeps what was worked out from it, so a new photo or strength does not prepare the painting again.

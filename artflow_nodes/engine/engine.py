@@ -12,7 +12,6 @@ True
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, pairwise
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -26,7 +25,6 @@ from .layers import LAST, Convolution, FloatCoupling, StripCoupling
 from .quantised import Int8Coupling
 from .replays import replayed
 
-Result = TypeVar("Result")
 # Values of the widest hidden layer in one strip: for each CPU thread, and for a whole GPU.
 _CPU_STRIP = 1 << 21
 _GPU_STRIP = 1 << 28
@@ -140,7 +138,7 @@ class Engine(nn.Module):
                 pictures[:, :, top * self.stride : bottom * self.stride] = strip
             return pictures
 
-    def within_memory(self, work: Callable[[], Result]) -> Result:
+    def within_memory[Result](self, work: Callable[[], Result]) -> Result:
         """Run `work` again with thinner strips for as long as the device runs out of memory."""
         while True:
             try:

@@ -2,14 +2,13 @@
 
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-Result = TypeVar("Result")
 _WARM_UP_CALLS = 2
 
 
@@ -31,7 +30,7 @@ class _Reads(TorchFunctionMode):
         return function(*args, **(kwargs or {}))
 
 
-class Recording(Generic[Result]):
+class Recording[Result]:
     """Stands for `function` on arguments like these: their tensors may hold other values, and all else is fixed.
 
     The function must never wait for the device. Each call overwrites the last result, of this recording and of any

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,8 +12,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .recording import Recording
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 _MOST_KINDS = 48
 # Larger tensors keep a GPU busy by themselves, and a recording would hold on to their memory.
 _MOST_VALUES = 1 << 23
@@ -40,7 +38,7 @@ class Replays:
     def _pool(self) -> object:
         return torch.cuda.graph_pool_handle()
 
-    def call(self, function: Callable[..., Result], arguments: tuple[object, ...]) -> Result:
+    def call[Result](self, function: Callable[..., Result], arguments: tuple[object, ...]) -> Result:
         leaves = tree_leaves(arguments)
         tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
         if not all(each.is_cuda and each.numel() <= _MOST_VALUES for each in tensors):
@@ -58,7 +56,7 @@ class Replays:
         return tree_map_only(Tensor, Tensor.clone, result)
 
 
-def replayed(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def replayed[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Marks a function that never waits for the device, and whose only effect is the tensors that it returns.
 
     Its arguments are given by position. Those that are not tensors are hashable, and the same from frame to frame.

@@ -61,8 +61,8 @@ def _values_of(control: Control, text: str) -> dict[str, Any]:
     control.check(low)
     control.check(high)
     # A size, which starts above 0, looks evenly stepped when each step multiplies it.
-    spaced = np.geomspace if control.low and low and high else np.linspace
-    return {f"{value:.3g}": float(f"{value:.3g}") for value in spaced(low, high, _STEPS)}
+    values = np.geomspace(low, high, _STEPS) if control.low and low and high else np.linspace(low, high, _STEPS)
+    return {f"{value:.3g}": float(f"{value:.3g}") for value in values}
 
 
 def sheet_of(

@@ -10,14 +10,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from ..errors import ArtFlowError, blaming
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _RAY_RETRIES = 5
 _own_device = "auto"
 
@@ -47,14 +45,16 @@ class Workers:
         """How many can work at once."""
         return len(self.devices) if self.ray is None else _cluster(self.ray, self.device)[1]
 
-    def map(self, function: Callable[[Item, str], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+    def map[Item, Result](
+        self, function: Callable[[Item, str], Result], items: Iterable[Item]
+    ) -> Generator[Result, None, None]:
         """Calls `function(item, device)` in other processes, and gives the results as they come."""
         if self.ray is None:
             return _in_processes(self.devices, function, items)
         return _on_ray(self.ray, self.device, function, items)
 
 
-def _in_processes(
+def _in_processes[Item, Result](
     devices: list[str], function: Callable[[Item, str], Result], items: Iterable[Item]
 ) -> Generator[Result, None, None]:
     context, count = multiprocessing.get_context("spawn"), len(devices)
@@ -97,7 +97,7 @@ def _end_with(lifeline: Any) -> None:
         os._exit(1)
 
 
-def _on_own_device(function: Callable[[Item, str], Result], item: Item) -> Result:
+def _on_own_device[Item, Result](function: Callable[[Item, str], Result], item: Item) -> Result:
     return function(item, _own_device)
 
 
@@ -107,7 +107,7 @@ class _RayWorker:
     def ready(self) -> None:
         pass
 
-    def call(self, function: Callable[[Item, str], Result], item: Item, device: str) -> Result:
+    def call[Item, Result](self, function: Callable[[Item, str], Result], item: Item, device: str) -> Result:
         return function(item, device)
 
 
@@ -124,7 +124,7 @@ def _cluster(address: str, device: str) -> tuple[bool, int]:
     return on_gpus, max(1, int(resources.get("GPU" if on_gpus else "CPU", 0)))
 
 
-def _on_ray(
+def _on_ray[Item, Result](
     address: str, device: str, function: Callable[[Item, str], Result], items: Iterable[Item]
 ) -> Generator[Result, None, None]:
     on_gpus, count = _cluster(address, device)
@@ -147,7 +147,7 @@ def _on_ray(
             ray.kill(actor)
 
 
-def _feed(
+def _feed[Item, Result](
     actors: list[Any], function: Callable[[Item, str], Result], items: Iterable[Item], device: str
 ) -> Generator[Result, None, None]:
     """Gives items only to actors that have started, since other users of the cluster may hold the rest back."""

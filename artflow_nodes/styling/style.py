@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor
 
@@ -19,7 +19,6 @@ from .canvas import Canvas, working_size
 from .painter import Edit
 from .style_file import MomentsOnly, read_style_file, write_style_file
 
-Found = TypeVar("Found")
 _MOST_CACHED = 8
 # A pool keeps this many paintings. The first few stay large, for prints, and the rest are kept at the working size.
 _MOST_PAINTINGS, _MOST_LARGE = 96, 3
@@ -101,7 +100,7 @@ class Style:
         """As a style file, whose name ends in .artstyle."""
         write_style_file(Path(path), self.moments_only or self.paintings)
 
-    def cached(self, key: Hashable, work_out: Callable[[], Found]) -> Found:
+    def cached[Found](self, key: Hashable, work_out: Callable[[], Found]) -> Found:
         """What `work_out` gave, the last time that it was needed under this key."""
         if key not in self._cache:
             self._cache[key] = work_out()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..controls import Controls
 from ..disk import LUT_SUFFIX, write_text
@@ -17,7 +17,6 @@ from .sets import SharedFit, study_set
 from .style import Style
 
 StyleSource = AnyPicture | Style | str | Path
-Image = TypeVar("Image", bound=AnyPicture)
 
 
 class Transfer(Edit):
@@ -138,7 +137,7 @@ class Stylizer:
             past = replace(past or Past({}, news=1), shared=self.shared.memory)
         return [*self.edits, Transfer(self.styles, controls, past)]
 
-    def __call__(
+    def __call__[Image: AnyPicture](
         self, image: Image, mask: Masks = None, progress: Callable[[int, int], None] | None = None, **changes: Any
     ) -> Image:
         """`image` is a tensor, a `Picture`, a Pillow image or a numpy array, and the result is of its kind.

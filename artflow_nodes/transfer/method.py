@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 import torch
 from torch import Tensor
@@ -23,7 +23,6 @@ from .scene import Scene
 if TYPE_CHECKING:
     from .latent import LatentStyle
 
-Found = TypeVar("Found")
 # What a fit hands to the next frame's. Plain tensors, so that it can be saved for a resume.
 Memory = dict[str, Tensor]
 # Wherever the masks reach this much a scene is styled in full. The canvas fades the pixels afterwards.
@@ -40,7 +39,7 @@ class StyleLike(Protocol):
 
     def in_latent(self, pfn: Model, stroke: float) -> LatentStyle: ...
 
-    def cached(self, key: Hashable, work_out: Callable[[], Found]) -> Found: ...
+    def cached[Found](self, key: Hashable, work_out: Callable[[], Found]) -> Found: ...
 
 
 @dataclass(frozen=True)
