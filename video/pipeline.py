@@ -6,7 +6,7 @@ decode and find cuts (a thread)  ->  style (the caller's thread)  ->  encode (a 
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .bridge import ArtFlowError, Controls, Stylizer, ahead, as_mask, take, threaded, to_bytes
+from .bridge import ArtFlowError, Controls, Stylizer, ahead, as_mask, on_half_the_cores, take, threaded, to_bytes
 from .frames import Frame, Frames
 from .lead_ins import LeadIn
 from .parking import with_cuts_parked
@@ -104,7 +104,9 @@ class Job:
         done, stream = place.number, Stream(stylizer, memory=Memory(**memory))
         del memory  # Or its frames would stay for the whole stretch.
         waiting = 1 if is_large(self.source.size) else 2
+        is_light = not any(step.uses_network for step in stylizer.steps(stylizer.controls))
         with (
+            on_half_the_cores() if is_light else nullcontext(),
             closing(ahead(self._frames(place.time, str(stylizer.pfn.pixel_device)), waiting)) as frames,
             SegmentWriter(self.work, place.number, self.encoding, self.source) as writer,
         ):

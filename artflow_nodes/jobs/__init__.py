@@ -10,5 +10,5 @@ from .report import report_of, summary_of
 from .request import ClipTools, Input, Outcome, Request
 from .sets import fitted_to
 from .sheet import sheet_of, variations
-from .threads import ahead, threaded
+from .threads import ahead, on_half_the_cores, threaded
 from .workers import Workers

@@ -2,15 +2,14 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _END: Any = object()
 _SETTING_THREADS = threading.Lock()
 
@@ -26,7 +25,18 @@ def _keep_to_one_core(usual: int) -> None:
         restorer.join()
 
 
-def threaded(
+@contextmanager
+def on_half_the_cores() -> Iterator[None]:
+    """For light work beside a codec. Between their tasks torch's threads spin, and keep the codec from its cores."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(max(1, usual // 2))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
+
+
+def threaded[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int, depth: int
 ) -> Generator[Result, None, None]:
     """`map` in helper threads, in order, with at most `depth` items in hand. The model stays in the caller's."""
@@ -43,7 +53,7 @@ def threaded(
         pool.shutdown(cancel_futures=True)
 
 
-def ahead(items: Generator[Item, None, None], depth: int = 2) -> Generator[Item, None, None]:
+def ahead[Item](items: Generator[Item, None, None], depth: int = 2) -> Generator[Item, None, None]:
     """Runs a generator in its own thread. Its errors surface here, and closing this closes it."""
     results = threaded(lambda _: next(items, _END), repeat(None), 1, depth)
     try:
