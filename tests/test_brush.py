@@ -143,6 +143,29 @@ def test_a_face_of_any_shade_keeps_its_eyes_in_a_flat_style(pfn, skin):
     assert result[cheek].mean() - result[eye].mean() > 0.08
 
 
+def test_a_face_in_black_and_white_keeps_its_eyes(pfn):
+    photo = torch.full((1, 3, 128, 160), 0.5)
+    photo[..., 64:] = 0.05
+    photo[..., 40:88, 8:56] = 0.7
+    eye, cheek = (..., slice(58, 62), slice(22, 28)), (..., slice(66, 70), slice(22, 28))
+    photo[eye] *= 0.6
+    two_tones = torch.full((1, 3, 160, 160), 0.75)
+    two_tones[..., 100:] = 0.1
+    result = luma(Stylizer(pfn, two_tones, "brush")(photo))
+    assert result[cheek].mean() - result[eye].mean() > 0.04
+
+
+def test_a_plain_wall_is_not_papered_with_one_patch():
+    """The wall is brighter than all but one spot of the painting."""
+    painting = scene(128, 128) / 2
+    painting[..., 40:88, 40:88] += 0.4
+    libraries = [Library(each, torch.zeros_like(each[:, :1])) for each in search.pyramid(painting)]
+    wall = torch.ones(1, 3, 128, 160)
+    first = search.find_fields(libraries, wall, torch.zeros(1, 1, 1, 1), torch.zeros(1, 2, 1, 1))[0]
+    places = first[:2] + corners((16, 20), search.STAGES[0].step, wall.device)
+    assert (places[..., 1:] == places[..., :-1]).all(0).float().mean() < 0.3
+
+
 def test_a_pale_painting_is_deepened(pfn):
     result = Stylizer(pfn, 1 - 0.15 * cover(read_picture(PAINTING), (160, 192)) / 255, "brush")(CAT)
     assert luma(result).std() > 0.07

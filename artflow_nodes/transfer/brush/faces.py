@@ -20,6 +20,8 @@ _REDNESS = (-0.02, 1.0, 0.06)
 _FLOOR = 0.04
 # The share of its surroundings that must be skin for a place to start to count, and to count in full.
 _SURROUNDED = (0.3, 0.6)
+# In a black-and-white photo anything may be skin, and counts this much. Colour starts at these mean log ratios.
+_MAYBE_SKIN, _COLOURED = 0.4, (0.01, 0.04)
 # The strength of edges, in log brightness, from which a place starts to have features, and has them in full.
 _FEATURED = (0.015, 0.065)
 # From log brightness to the result's, and the darkest and brightest that shading gets.
@@ -37,7 +39,8 @@ def skin(photo: Tensor) -> Tensor:
     red, green, blue = F.avg_pool2d(photo, 4).clamp_min_(0).add_(_FLOOR).log_().split(1, 1)
     coloured = _within(red - green, *_RED_TO_GREEN) * _within(green - blue, *_GREEN_TO_BLUE)
     coloured *= _within(red - 2 * green + blue, *_REDNESS)
-    return ramped(box_blur(box_blur(F.avg_pool2d(coloured, 2))), *_SURROUNDED)
+    greyness = 1 - ramped(((red - green).abs() + (green - blue).abs()).mean(), *_COLOURED)
+    return ramped(box_blur(box_blur(F.avg_pool2d(coloured, 2))), *_SURROUNDED).maximum(_MAYBE_SKIN * greyness)
 
 
 def _shading(plane: Tensor) -> Tensor:

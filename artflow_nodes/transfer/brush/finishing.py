@@ -13,7 +13,7 @@ from torch import Tensor
 from ...pictures import box_blur, luma, resize, size_of
 
 # Both are multiplied by the control `detail`.
-_KEEPING, _DRAWING = 1.272, 0.1
+_KEEPING, _DRAWING = 1.15, 0.1
 # At detail 0, strokes this rough hide half of the guide. At detail 1, all strokes hide all of it.
 _HIDING_ROUGHNESS = 0.026
 # From detail 1/2 to 1, the guide comes to be kept this much where the photo is plain too.

@@ -11,6 +11,7 @@ so that the whole painting is used. Coherence makes whole strokes come over, and
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
@@ -47,6 +48,8 @@ _RENEWED = 0.25
 _GUIDANCE_ON_RENEWAL = 0.85
 # Blending patches loses contrast, so a query's components are amplified by up to this, to the painting's spread.
 _MOST_RESTORED = 1.9
+# In the first stage's pixels: how far a repeated patch may move.
+_SCATTER = 4
 _CELLS_AT_ONCE = 4096
 # Of the first stage's prices: how soft the assignment is, how firmly it evens out use, and its size.
 _SOFTNESS, _FIRMNESS, _SINKHORN_ROUNDS, _MOST_PRICED = 0.08, 0.8, 6, 1200
@@ -196,6 +199,18 @@ class Search:
         for jump in self.stage.jumps:
             self._choose(self._continuing(jump), queries, bias, carried)
 
+    def scatter_repeats(self) -> None:
+        """The cells of a plain wall may all take one patch, which looks like wallpaper. Each moves to one near it."""
+        library = self.library
+        repeats = (neighbours(self.numbers) == self.numbers).sum(0) >= 2
+        moved = library.numbers(library.places(self.numbers) + _random_moves(self.corners.shape, repeats.device))
+        self.numbers = torch.where(repeats & (library.prices[moved] == 0), moved, self.numbers)
+
+
+@lru_cache(8)
+def _random_moves(shape: torch.Size, device: torch.device) -> Tensor:
+    return torch.randint(-_SCATTER, _SCATTER + 1, shape, generator=torch.Generator().manual_seed(0)).to(device)
+
 
 def _with_spread(queries: Tensor, spread: Tensor) -> Tensor:
     sample = _thinned(queries, _CELLS_AT_ONCE)
@@ -212,6 +227,8 @@ def _search_afresh(search: Search, wanted: Tensor, guidance: Tensor) -> None:
         if turn or not search.is_first:
             queries = library.describe(search.rendered(), step).lerp_(wanted, guidance)
         search.improve(_with_spread(queries, library.spread), carried=None)
+    if search.is_first:
+        search.scatter_repeats()
 
 
 def _search_again(search: Search, wanted: Tensor, guidance: Tensor, carried: Carried) -> None:
