@@ -12,6 +12,8 @@ from PIL import Image
 from artflow_nodes import Stylizer, load_pfn, read_picture, write_picture
 from artflow_nodes.disk import DEFAULT_MODEL
 from artflow_nodes.pictures import to_image
+from video import pipeline
+from video.reading import decoding
 from video.reading.pixels import PixelReader, planar_to_rgb
 from video.writing import Encoding
 from video.writing.pixels import PixelWriter, rgb_to_planar
@@ -258,3 +260,13 @@ def test_a_clip_of_masks_follows_a_trim(artflow_video, style_path, tmp_path):
     artflow_video(tmp_path / "in", style_path, *options, "-o", tmp_path / "out/%d.png")
     same = [torch.equal(*(read_picture(tmp_path / f"{side}/{k}.png") for side in ("in", "out"))) for k in (1, 2, 3)]
     assert same == [True, False, True]
+
+
+def test_frames_that_wait_on_disk_give_the_same_clip(artflow_video, style_path, tmp_path, monkeypatch):
+    source = write_clip(tmp_path / "in.mp4", [*panning(9), *panning(9, seed=5)])
+    artflow_video(source, style_path, "--method", "wct", "-o", tmp_path / "held.mp4")
+    monkeypatch.setattr(decoding, "_LARGE_FRAME_PIXELS", 0)
+    monkeypatch.setattr(pipeline, "with_cuts", None)
+    artflow_video(source, style_path, "--method", "wct", "-o", tmp_path / "parked.mp4")
+    assert torch.equal(*(read_clip(tmp_path / name)[0] for name in ("held.mp4", "parked.mp4")))
+    assert len(list(tmp_path.iterdir())) == 3
