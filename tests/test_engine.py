@@ -128,9 +128,9 @@ def test_the_fused_kernels_match_the_definition(kind, memory_share):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 @pytest.mark.parametrize("model", ["fast", DEFAULT_MODEL])
 def test_the_fused_path_paints_what_the_torch_path_does(model, painting, monkeypatch):
-    fused = Stylizer(load_pfn(model, "cuda"), painting, "wct")
-    monkeypatch.setenv("ARTFLOW_FUSED", "0")
     plain = Stylizer(load_pfn(model, "cuda"), painting, "wct")
+    monkeypatch.setenv("ARTFLOW_FUSED", "1")
+    fused = Stylizer(load_pfn(model, "cuda"), painting, "wct")
     assert type(fused.pfn.engine.steps[0].coupling) is not type(plain.pfn.engine.steps[0].coupling)
     for seed in range(4):
         assert psnr(fused(scene(seed=seed)), plain(scene(seed=seed))) > 45

@@ -1,4 +1,4 @@
-"""A coupling as two Triton kernels, in place of about twenty of torch's. docs/speed.md says when they are used.
+"""A coupling as two Triton kernels, in place of about twenty of torch's. Opt-in: see docs/speed.md.
 
 The first finds the hidden layer, and the second adds the shift. In both, a program takes a run of positions, and a 3x3
 convolution is nine matrix products.

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,13 +12,11 @@ from torch import Tensor, nn
 from ..disk import shipped_models
 from ..errors import ArtFlowError, blaming
 from ..flow.checkpoint import Checkpoint, load_checkpoint
-from ..flow.pfn import PFN
 from ..pictures import Size, checked, size_of, to_float
 from .checking import fault_of
 from .engine import Engine
 from .hardware import choose_device, choose_precision
-
-_OLDEST_TRITON_CARD = (8, 0)
+from .layers import FloatCoupling
 
 
 @dataclass(frozen=True)
@@ -38,21 +35,6 @@ def shipped_name(identity: str) -> str | None:
     return next((name for name in shipped_models() if load_checkpoint(name).identity == identity), None)
 
 
-def _fused_engine(network: PFN, dtype: torch.dtype, device: torch.device) -> Engine | None:
-    """If Triton's kernels run here, and give the right results."""
-    if device.type != "cuda" or dtype == torch.float32 or os.environ.get("ARTFLOW_FUSED") == "0":
-        return None
-    if torch.cuda.get_device_capability(device) < _OLDEST_TRITON_CARD:
-        return None
-    # Triton is missing on Windows, and elsewhere needs a C compiler. Torch's own kernels then do the same work.
-    with suppress(Exception):
-        from .fused import FusedCoupling
-
-        engine = Engine(network, dtype, FusedCoupling).to(device)
-        return None if fault_of(engine, network) else engine
-    return None
-
-
 class Model(nn.Module):
     """A PFN, frozen. `engine` styles; `exact` serves round trips, in float32 unless a precision was named."""
 
@@ -67,7 +49,12 @@ class Model(nn.Module):
         self.is_learned = any(step.coupling.conv3.weight.any() for step in steps)
         dtype = choose_precision(precision, device, checkpoint.network.architecture.int8)
         self.precision = str(dtype).removeprefix("torch.")  # Of the couplings, as reports name it.
-        self.engine = _fused_engine(checkpoint.network, dtype, device) or Engine(checkpoint.network, dtype)
+        in_floats = FloatCoupling
+        if device.type == "cuda" and dtype != torch.float32 and os.environ.get("ARTFLOW_FUSED") == "1":
+            from .fused import FusedCoupling
+
+            in_floats = FusedCoupling
+        self.engine = Engine(checkpoint.network, dtype, in_floats)
         self.float32 = self.engine if dtype == torch.float32 else Engine(checkpoint.network, torch.float32)
         self.exact = self.float32 if precision == "auto" else self.engine
 
