@@ -262,11 +262,13 @@ def test_a_clip_of_masks_follows_a_trim(artflow_video, style_path, tmp_path):
     assert same == [True, False, True]
 
 
-def test_frames_that_wait_on_disk_give_the_same_clip(artflow_video, style_path, tmp_path, monkeypatch):
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+def test_a_clip_that_is_too_large_to_hold_gives_the_same_frames(copy, tmp_path, monkeypatch, codec):
     source = write_clip(tmp_path / "in.mp4", [*panning(9), *panning(9, seed=5)])
-    artflow_video(source, style_path, "--method", "wct", "-o", tmp_path / "held.mp4")
+    held = read_clip(copy(source, "held.mp4", "--codec", codec))[0]
     monkeypatch.setattr(decoding, "_LARGE_FRAME_PIXELS", 0)
     monkeypatch.setattr(pipeline, "with_cuts", None)
-    artflow_video(source, style_path, "--method", "wct", "-o", tmp_path / "parked.mp4")
-    assert torch.equal(*(read_clip(tmp_path / name)[0] for name in ("held.mp4", "parked.mp4")))
+    parked = copy(source, "parked.mp4", "--codec", codec)
+    assert difference(read_clip(parked)[0], held) < 1.5
+    assert b"rc_lookahead=1 " in parked.read_bytes() or codec == "hevc"  # x264 writes its settings into the file.
     assert len(list(tmp_path.iterdir())) == 3

@@ -12,6 +12,7 @@ import torch
 from ..bridge import CODECS, ArtFlowError, ClipOptions, Size, encoder_opens, require_choice
 from ..planes import BT709, LIMITED_RANGE
 from ..reading import Source
+from ..reading.decoding import is_large
 from .output import Output
 
 VIDEO_QUALITY = 75
@@ -25,6 +26,8 @@ _SHALLOW_CODEC = "vp9"
 # Segments may come from different machines.
 _X264 = "bframes=0:stitchable=1:cpu-independent=1"
 _X265 = "bframes=0:info=0:log-level=error"
+# By default each holds ten frames or more, and further ones for each core. At 8K that is over 2 GB.
+_X264_FRUGAL, _X265_FRUGAL = "sliced-threads=1:sync-lookahead=0:rc-lookahead=1", "frame-threads=1:rc-lookahead=1"
 # On a narrower frame, x265's look-ahead ("cutree") writes past the end of its memory.
 _X265_NARROWEST = 64
 _VP9 = {"b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1", "auto-alt-ref": "0"}
@@ -131,9 +134,12 @@ def choose_encoding(output: Output, source: Source, options: ClipOptions, on_cud
         return Encoding("libvpx-vp9", "yuva420p" if alpha else "yuv420p", size, {"crf": crf, **_VP9})
     if codec == "av1" and max(size) < _SVT_SHORTEST:
         raise ArtFlowError(f"{output.path}: AV1 needs frames with a side of {_SVT_SHORTEST} pixels; use --codec vp9")
+    x264, x265 = _X264, f"{_X265}:cutree={int(size[1] >= _X265_NARROWEST)}"
+    if is_large(size):
+        x264, x265 = f"{x264}:{_X264_FRUGAL}", f"{x265}:{_X265_FRUGAL}"
     encoder, settings = {
-        "h264": ("libx264", {"preset": "veryfast", "x264-params": _X264}),
-        "hevc": ("libx265", {"preset": "veryfast", "x265-params": f"{_X265}:cutree={int(size[1] >= _X265_NARROWEST)}"}),
+        "h264": ("libx264", {"preset": "veryfast", "x264-params": x264}),
+        "hevc": ("libx265", {"preset": "veryfast", "x265-params": x265}),
         "av1": ("libsvtav1", {"preset": "10"}),
     }[codec]
     deep, even = _stays_deep(source, options), (size[0] + size[0] % 2, size[1] + size[1] % 2)
