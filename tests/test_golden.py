@@ -51,9 +51,10 @@ def as_a_clip():
 CASES = {
     **{
         f"{model}_{method}": lambda model=model, method=method: at_three_sizes(model, method)
-        for model in ("fast", "rich", "studio")
+        for model in ("fast", "rich", "studio", "atelier")
         for method in ("wct", "adain", "decorator")
     },
+    "atelier_brush": lambda: at_three_sizes("atelier", "brush"),
     "studio_brush": lambda: at_three_sizes("studio", "brush"),
     "plain_brush": lambda: at_three_sizes("plain", "brush"),
     "colour": lambda: at_three_sizes("plain", "colour"),

@@ -38,7 +38,13 @@ def test_files_of_version_1_still_mean_the_same():
 
 @pytest.mark.parametrize(
     ("name", "identity"),
-    [("fast", "c7039b8923cb"), ("rich", "5befae267de0"), ("studio", "e45ebfc3ca8c"), ("plain", "fc38a4e37edb")],
+    [
+        ("fast", "c7039b8923cb"),
+        ("rich", "5befae267de0"),
+        ("studio", "e45ebfc3ca8c"),
+        ("plain", "fc38a4e37edb"),
+        ("atelier", "8ca0afb518bb"),
+    ],
 )
 def test_shipped_models_never_change(name, identity):
     """Style files and restore keys name them. A better model gets a new name."""

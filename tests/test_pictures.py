@@ -84,7 +84,7 @@ def test_the_command_gives_what_the_library_does(artflow, style_path, tmp_path):
     options = ["--weights", "3,1", "--method", "adain", "--strength", 0.8, "--stroke", 1.5, "--keep-colour"]
     artflow("stylize", tmp_path / "a.png", *styles, *options, "--mask", tmp_path / "mask.png")
     stylizer = Stylizer(
-        load_pfn("studio"), [style_path, other], "adain", 0.8, weights=[3, 1], stroke=1.5, keep_colour=True
+        load_pfn("atelier"), [style_path, other], "adain", 0.8, weights=[3, 1], stroke=1.5, keep_colour=True
     )
     assert torch.equal(read_picture(tmp_path / "a_style.png"), stylizer(picture, read_mask(tmp_path / "mask.png")))
 

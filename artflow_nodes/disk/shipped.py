@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import ArtFlowError
 
 # For the commands and the nodes. `load_pfn` has its own, on which programs rely.
-DEFAULT_MODEL = "studio"
+DEFAULT_MODEL = "atelier"
 
 # Inside the package in a wheel, beside it in a checkout.
 _PACKAGE = Path(__file__).parents[1]

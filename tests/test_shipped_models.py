@@ -1,4 +1,4 @@
-"""What the shipped model `studio` was trained for: clear skies, and 8-bit couplings."""
+"""What the shipped models `atelier` and `studio` were trained for: clear skies, and 8-bit couplings."""
 
 import os
 import subprocess
@@ -15,18 +15,20 @@ from artflow_nodes.training import losses
 from artflow_nodes.training.evaluation import psnr
 
 
-def test_its_skies_are_far_clearer_than_fasts():
+@pytest.mark.parametrize("model", ["atelier", "studio"])
+def test_skies_are_far_clearer_than_fasts(model):
     photo = to_float(read_picture(ROOT / "examples/photo_rocket.jpg"))[..., :384, 128:512]
-    studio, fast = (Stylizer(load_pfn(name, "cpu"), PAINTING, "wct")(photo) for name in ("studio", "fast"))
-    assert losses.calm(studio, photo) < 0.4 * losses.calm(fast, photo)
-    assert losses.grid(studio, photo, 4) < 0.6 * losses.grid(fast, photo, 4)
+    ours, fast = (Stylizer(load_pfn(name, "cpu"), PAINTING, "wct")(photo) for name in (model, "fast"))
+    assert losses.calm(ours, photo) < 0.4 * losses.calm(fast, photo)
+    assert losses.grid(ours, photo, 4) < 0.6 * losses.grid(fast, photo, 4)
 
 
 @pytest.mark.skipif(not has_onednn(), reason="int8 needs an x86 CPU")
-def test_int8_is_close_repeats_and_leaves_round_trips_exact():
+@pytest.mark.parametrize("model", ["atelier", "studio"])
+def test_int8_is_close_repeats_and_leaves_round_trips_exact(model):
     photo, painting = read_picture(PHOTO)[..., :256, 100:420], read_picture(PAINTING)[..., :256, :256]
-    pfn = load_pfn("studio", "cpu")
-    quick, full = (Stylizer(each, painting, "wct") for each in (pfn, load_pfn("studio", "cpu", "fp32")))
+    pfn = load_pfn(model, "cpu")
+    quick, full = (Stylizer(each, painting, "wct") for each in (pfn, load_pfn(model, "cpu", "fp32")))
     assert pfn.engine.steps[0].coupling.input_type == torch.uint8
     assert 40 < psnr(quick(photo), full(photo)) < 60
     assert torch.equal(quick(photo), quick(photo))
