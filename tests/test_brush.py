@@ -166,6 +166,17 @@ def test_a_plain_wall_is_not_papered_with_one_patch():
     assert (places[..., 1:] == places[..., :-1]).all(0).float().mean() < 0.3
 
 
+def test_fine_strokes_stay_sharp_between_pixels():
+    def stripes(shift):
+        return 0.5 + 0.4 * torch.sin((torch.arange(48.0) + shift) * 2).expand(1, 3, 16, 48)
+
+    library = Library(stripes(0), torch.zeros(1, 1, 16, 48))
+    for shift in (-0.5, -0.25, 0.25):
+        start = library.shifted_numbers(torch.tensor([4.0, 16 + shift]))
+        line = library.shifted_sheets.flatten(0, 1)[start : start + PATCH, 0]
+        assert torch.allclose(line, stripes(shift)[0, 0, 0, 16 : 16 + PATCH], atol=0.02)
+
+
 def test_a_pale_painting_is_deepened(pfn):
     result = Stylizer(pfn, 1 - 0.15 * cover(read_picture(PAINTING), (160, 192)) / 255, "brush")(CAT)
     assert luma(result).std() > 0.07

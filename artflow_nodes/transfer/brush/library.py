@@ -17,6 +17,8 @@ _DIRECTION_WEIGHT = 0.5
 _SAMPLED_PATCHES = 512
 # A field may point between pixels, to the nearest of so many places along each axis.
 PHASES = 4
+# Pixels on each side that a shifted sheet's pixel is made from.
+_REACH = 4
 
 
 class Library:
@@ -100,12 +102,14 @@ class Library:
     @cached_property
     def shifted_sheets(self) -> Tensor:
         """(PHASES^2 H, W, 3): the sheet moved by each fraction of a pixel, from -1/2 on, for smooth motion in clips."""
-        painting = self.sheet.permute(2, 0, 1)[None]
-        large = F.interpolate(painting, (PHASES * self.height - PHASES + 1, PHASES * self.width - PHASES + 1),
-                              mode="bicubic", align_corners=True)  # fmt: skip
-        large = F.pad(large, (PHASES // 2, PHASES // 2 - 1) * 2, "replicate")[0]
-        by_phase = large.unflatten(1, (self.height, PHASES)).unflatten(3, (self.width, PHASES))
-        return by_phase.permute(2, 4, 1, 3, 0).reshape(-1, self.width, 3)
+        # By Lanczos's kernel, as a bicubic one visibly softens fine strokes.
+        distances = torch.arange(-_REACH, _REACH + 1) - (torch.arange(PHASES)[:, None] / PHASES - 0.5)
+        kernels = torch.sinc(distances) * torch.sinc(distances / (_REACH + 0.5))
+        kernels = (kernels / kernels.sum(1, keepdim=True)).to(self.sheet)
+        planes = F.pad(self.sheet.permute(2, 0, 1)[:, None], (_REACH,) * 4, "replicate")
+        moved_down = F.conv2d(planes, kernels[:, None, :, None].contiguous()).flatten(0, 1)[:, None]
+        moved = F.conv2d(moved_down, kernels[:, None, None].contiguous()).unflatten(0, (3, PHASES))
+        return moved.permute(1, 2, 3, 4, 0).reshape(-1, self.width, 3)
 
 
 def _touching(unusable: Tensor) -> Tensor:

@@ -44,6 +44,8 @@ _CROWDING = 0.01
 _MEMORY = 0.8
 # The share of a frame's cells that is searched again. Brisk action leaves fewer than this in doubt.
 _RENEWED = 0.25
+# The rest of that share goes to broken strokes, to mend them. This is what a whole one counts for, beside trust.
+_WHOLENESS = 0.3
 # A cell that is being renewed follows the guide, as the coarser stages may still show what has gone.
 _GUIDANCE_ON_RENEWAL = 0.85
 # Blending patches loses contrast, so a query's components are amplified by up to this, to the painting's spread.
@@ -174,6 +176,10 @@ class Search:
         """(4, open cells): the patches that would continue those of the cells so far away on each side."""
         return self.of_open(neighbours(self.numbers - self.own_numbers, distance).add_(self.own_numbers))
 
+    def wholeness(self) -> Tensor:
+        """(open cells,): the share of its neighbours whose patches each continues."""
+        return (self._continuing(1) == self.of_open(self.numbers)).float().mean(0)
+
     def _choose(self, others: Tensor, queries: Tensor, bias: Tensor, carried: Carried | None) -> None:
         """Each cell keeps its patch, or takes the best of its (K, open cells) `others`."""
         candidates = torch.cat([self.of_open(self.numbers)[None], others]).clamp_(0, len(bias) - 1)
@@ -239,7 +245,8 @@ def _search_again(search: Search, wanted: Tensor, guidance: Tensor, carried: Car
     queries = library.describe(search.rendered(), search.stage.step)
     queries.lerp_(wanted, (1 - _MEMORY * trust) * (1 if search.is_first else guidance))
     if not search.is_first:
-        search.open = trust[:, 0].topk(math.ceil(len(trust) * _RENEWED), largest=False, sorted=False)[1]
+        soundness = trust[:, 0] + _WHOLENESS * search.wholeness()
+        search.open = soundness.topk(math.ceil(len(trust) * _RENEWED), largest=False, sorted=False)[1]
     search.improve(_with_spread(queries, library.spread)[search.open], carried)
 
 
