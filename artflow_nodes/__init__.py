@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .styling.stylizer import Stylizer
     from .styling.undo import restore, save_restorable
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ArtFlowError",
     "Blend",

@@ -76,6 +76,12 @@ def controls() -> None:
     save_row("keep_colour", inputs | results)
 
 
+def colour() -> None:
+    photo, references = example("astronaut"), ("rocket", "coffee", "chelsea", "cameraman")
+    graded = {f"Toward {word}": Stylizer(PFN, path_of(word), "colour")(photo) for word in references}
+    save_row("colour", {"Photo": photo} | graded)
+
+
 def plain() -> None:
     cells = {}
     for photo, painting in (("rocket", "gogh"), ("cameraman", "munch")):
@@ -125,5 +131,5 @@ def clip() -> None:
 
 
 if __name__ == "__main__":
-    for make in (gallery, controls, plain, masks, edits_files_and_undo, large_print, clip):
+    for make in (gallery, controls, colour, plain, masks, edits_files_and_undo, large_print, clip):
         make()

@@ -4,6 +4,7 @@ import itertools
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from artflow_nodes.__main__ import main as artflow
 from artflow_nodes.disk import DEFAULT_MODEL
 
 from .common import PAINTING, ROOT, Timing, photo, race
+
+_ROUNDS = 7
 
 
 def folders(options: Namespace, folder: Path) -> dict[str, Any]:
@@ -72,9 +75,9 @@ def nodes(options: Namespace, folder: Path) -> dict[str, Any]:
             name = f"{size[1]}x{size[0]}"
             write_picture(server.base / f"input/{name}.png", photo(size))
             batch = photo(size).repeat(count, 1, 1, 1).contiguous(memory_format=torch.channels_last)
-            in_graph = Timing.of([graph(name, count) for _ in range(4)][1:])
-            figures[f"{count} of {name}"] = {
-                "graph": in_graph,
-                **race({"library": lambda batch=batch: stylizer(batch)}, 3),
-            }
+            in_graph, in_library = [], []
+            for _ in range(1 + _ROUNDS):  # They take turns, and the first round only warms up.
+                in_graph.append(graph(name, count))
+                in_library.append(race({"library": partial(stylizer, batch)}, 1, warm=False)["library"].median)
+            figures[f"{count} of {name}"] = {"graph": Timing.of(in_graph[1:]), "library": Timing.of(in_library[1:])}
     return figures

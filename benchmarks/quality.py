@@ -16,7 +16,7 @@ from artflow_nodes.training.vgg import LossNetwork
 from . import peers
 from .common import RESULTS, record
 
-_ROWS = ["studio:brush", "studio:wct", "studio:adain", "fast:wct", "fast:adain", "rich:decorator"]
+_ROWS = ["atelier:brush", "atelier:wct", "studio:wct", "fast:wct", "fast:adain", "rich:decorator"]
 _PAIRS, _SIDE, _ROUNDS = 24, 512, 20
 
 
