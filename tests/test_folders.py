@@ -8,7 +8,7 @@ from media import panning, read_clip, scene, write_clip
 from PIL import Image
 
 from artflow_nodes import read_picture, write_picture
-from artflow_nodes.jobs import threaded
+from artflow_nodes.jobs import on_half_the_cores, threaded
 from artflow_nodes.pictures import to_image
 
 
@@ -126,5 +126,17 @@ def test_helper_threads_keep_to_one_core_and_leave_the_default_alone():
         assert list(threaded(lambda _: torch.get_num_threads(), range(4), 2, 2)) == [1] * 4
         with ThreadPoolExecutor(1) as later:
             assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(usual)
+
+
+def test_light_work_gives_its_cores_back_even_after_an_error():
+    usual = torch.get_num_threads()
+    torch.set_num_threads(4)
+    try:
+        with pytest.raises(ZeroDivisionError), on_half_the_cores():
+            assert torch.get_num_threads() == 2
+            raise ZeroDivisionError
+        assert torch.get_num_threads() == 4
     finally:
         torch.set_num_threads(usual)
