@@ -5,6 +5,7 @@ import platform
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,17 +38,25 @@ class Timing(NamedTuple):
         return cls(*(round(summary(times), 1) for summary in (statistics.median, min, max)))
 
 
-def race(runners: dict[str, Callable[[], object]], rounds: int, warm: bool = True) -> dict[str, Timing]:
-    """The runners take turns, so that a change in the machine's load hits all alike."""
-    times: dict[str, list[float]] = {name: [] for name in runners}
+def milliseconds(run: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    run()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return 1000 * (time.perf_counter() - started)
+
+
+def in_turns(timers: dict[str, Callable[[], float]], rounds: int, warm: bool = True) -> dict[str, Timing]:
+    """Each gives its own milliseconds. They take turns, so that a change in the machine's load hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in timers}
     for _ in range(rounds + warm):
-        for name, run in runners.items():
-            started = time.perf_counter()
-            run()
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
-            times[name].append(1000 * (time.perf_counter() - started))
+        for name, timer in timers.items():
+            times[name].append(timer())
     return {name: Timing.of(each[warm:]) for name, each in times.items()}
+
+
+def race(runners: dict[str, Callable[[], object]], rounds: int, warm: bool = True) -> dict[str, Timing]:
+    return in_turns({name: partial(milliseconds, run) for name, run in runners.items()}, rounds, warm)
 
 
 def machine(device: torch.device) -> dict[str, Any]:

@@ -14,9 +14,7 @@ from artflow_nodes import Stylizer, load_pfn, read_picture, write_picture
 from artflow_nodes.__main__ import main as artflow
 from artflow_nodes.disk import DEFAULT_MODEL
 
-from .common import PAINTING, ROOT, Timing, photo, race
-
-_ROUNDS = 7
+from .common import PAINTING, ROOT, in_turns, milliseconds, photo, race
 
 
 def folders(options: Namespace, folder: Path) -> dict[str, Any]:
@@ -75,9 +73,6 @@ def nodes(options: Namespace, folder: Path) -> dict[str, Any]:
             name = f"{size[1]}x{size[0]}"
             write_picture(server.base / f"input/{name}.png", photo(size))
             batch = photo(size).repeat(count, 1, 1, 1).contiguous(memory_format=torch.channels_last)
-            in_graph, in_library = [], []
-            for _ in range(1 + _ROUNDS):  # They take turns, and the first round only warms up.
-                in_graph.append(graph(name, count))
-                in_library.append(race({"library": partial(stylizer, batch)}, 1, warm=False)["library"].median)
-            figures[f"{count} of {name}"] = {"graph": Timing.of(in_graph[1:]), "library": Timing.of(in_library[1:])}
+            timers = {"graph": partial(graph, name, count), "library": partial(milliseconds, partial(stylizer, batch))}
+            figures[f"{count} of {name}"] = in_turns(timers, 7)
     return figures

@@ -130,9 +130,9 @@ def test_the_photo_survives_a_one_colour_style(pfn, colour):
     assert (result.mean((0, 2, 3)) - torch.tensor(colour)).abs().max() < 0.25
 
 
-@pytest.mark.parametrize("skin", [(0.93, 0.76, 0.66), (0.72, 0.52, 0.38), (0.36, 0.24, 0.18)])
-def test_a_face_of_any_shade_keeps_its_eyes_in_a_flat_style(pfn, skin):
-    photo = torch.tensor([0.2, 0.5, 0.9]).view(1, 3, 1, 1).repeat(1, 1, 128, 160)
+def eye_contrast(pfn, ground, skin):
+    """Of a face of this colour, painted in two flat tones."""
+    photo = torch.tensor(ground).view(1, 3, 1, 1).repeat(1, 1, 128, 160)
     photo[..., 64:] *= 0.1
     photo[..., 40:88, 8:56] = torch.tensor(skin).view(1, 3, 1, 1)
     eye, cheek = (..., slice(58, 62), slice(22, 28)), (..., slice(66, 70), slice(22, 28))
@@ -140,19 +140,16 @@ def test_a_face_of_any_shade_keeps_its_eyes_in_a_flat_style(pfn, skin):
     two_tones = torch.full((1, 3, 160, 160), 0.75)
     two_tones[..., 100:] = 0.1
     result = luma(Stylizer(pfn, two_tones, "brush")(photo))
-    assert result[cheek].mean() - result[eye].mean() > 0.08
+    return result[cheek].mean() - result[eye].mean()
+
+
+@pytest.mark.parametrize("skin", [(0.93, 0.76, 0.66), (0.72, 0.52, 0.38), (0.36, 0.24, 0.18)])
+def test_a_face_of_any_shade_keeps_its_eyes_in_a_flat_style(pfn, skin):
+    assert eye_contrast(pfn, (0.2, 0.5, 0.9), skin) > 0.08
 
 
 def test_a_face_in_black_and_white_keeps_its_eyes(pfn):
-    photo = torch.full((1, 3, 128, 160), 0.5)
-    photo[..., 64:] = 0.05
-    photo[..., 40:88, 8:56] = 0.7
-    eye, cheek = (..., slice(58, 62), slice(22, 28)), (..., slice(66, 70), slice(22, 28))
-    photo[eye] *= 0.6
-    two_tones = torch.full((1, 3, 160, 160), 0.75)
-    two_tones[..., 100:] = 0.1
-    result = luma(Stylizer(pfn, two_tones, "brush")(photo))
-    assert result[cheek].mean() - result[eye].mean() > 0.04
+    assert eye_contrast(pfn, (0.5, 0.5, 0.5), (0.7, 0.7, 0.7)) > 0.04
 
 
 def test_a_plain_wall_is_not_papered_with_one_patch():

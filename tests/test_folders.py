@@ -119,24 +119,24 @@ def test_several_devices_give_the_same_files(artflow, holiday, style_path, tmp_p
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "two" / name).read_bytes()
 
 
-def test_helper_threads_keep_to_one_core_and_leave_the_default_alone():
+@pytest.fixture
+def set_threads():
+    """For this test alone."""
     usual = torch.get_num_threads()
-    torch.set_num_threads(3)
-    try:
-        assert list(threaded(lambda _: torch.get_num_threads(), range(4), 2, 2)) == [1] * 4
-        with ThreadPoolExecutor(1) as later:
-            assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
-    finally:
-        torch.set_num_threads(usual)
+    yield torch.set_num_threads
+    torch.set_num_threads(usual)
 
 
-def test_light_work_gives_its_cores_back_even_after_an_error():
-    usual = torch.get_num_threads()
-    torch.set_num_threads(4)
-    try:
-        with pytest.raises(ZeroDivisionError), on_half_the_cores():
-            assert torch.get_num_threads() == 2
-            raise ZeroDivisionError
-        assert torch.get_num_threads() == 4
-    finally:
-        torch.set_num_threads(usual)
+def test_helper_threads_keep_to_one_core_and_leave_the_default_alone(set_threads):
+    set_threads(3)
+    assert list(threaded(lambda _: torch.get_num_threads(), range(4), 2, 2)) == [1] * 4
+    with ThreadPoolExecutor(1) as later:
+        assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
+
+
+def test_light_work_gives_its_cores_back_even_after_an_error(set_threads):
+    set_threads(4)
+    with pytest.raises(ZeroDivisionError), on_half_the_cores():
+        assert torch.get_num_threads() == 2
+        raise ZeroDivisionError
+    assert torch.get_num_threads() == 4

@@ -14,7 +14,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .bridge import ArtFlowError, Controls, Stylizer, ahead, as_mask, on_half_the_cores, take, threaded, to_bytes
+from .bridge import (
+    ArtFlowError,
+    Controls,
+    Stylizer,
+    ahead,
+    as_mask,
+    need_network,
+    on_half_the_cores,
+    take,
+    threaded,
+    to_bytes,
+)
 from .frames import Frame, Frames
 from .lead_ins import LeadIn
 from .parking import with_cuts_parked
@@ -104,9 +115,8 @@ class Job:
         done, stream = place.number, Stream(stylizer, memory=Memory(**memory))
         del memory  # Or its frames would stay for the whole stretch.
         waiting = 1 if is_large(self.source.size) else 2
-        is_light = not any(step.uses_network for step in stylizer.steps(stylizer.controls))
         with (
-            on_half_the_cores() if is_light else nullcontext(),
+            nullcontext() if need_network(stylizer.steps(stylizer.controls)) else on_half_the_cores(),
             closing(ahead(self._frames(place.time, str(stylizer.pfn.pixel_device)), waiting)) as frames,
             SegmentWriter(self.work, place.number, self.encoding, self.source) as writer,
         ):

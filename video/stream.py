@@ -21,6 +21,7 @@ from .bridge import (
     canvas_for,
     checked_masks,
     like,
+    need_network,
     paint,
     pixels_of,
     replaying,
@@ -221,7 +222,7 @@ class Stream:
         memory, pfn = self.memory, self.stylizer.pfn
         steps = self.stylizer.steps(controls)
         canvas = canvas_for(pfn, pixels, masks, steps, controls, bars)
-        if not any(step.uses_network for step in steps):  # A grade has no brushwork to carry.
+        if not need_network(steps):  # A grade has no brushwork to carry.
             scene = canvas.scene(pfn)
             paint([scene], self.stylizer.steps(controls, len(masks), Past(memory.fit, news)))
             memory.fit, memory.brushwork = scene.fit.memory if scene.fit else {}, None

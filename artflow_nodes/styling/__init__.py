@@ -3,7 +3,7 @@
 from .bars import Bars, find_bars, still_there
 from .canvas import Canvas, working_size
 from .edits import Blend, Direction
-from .painter import Edit, canvas_for, checked_masks, paint, repaint
+from .painter import Edit, canvas_for, checked_masks, need_network, paint, repaint
 from .sets import MOST_STUDIED, SharedFit, study_set
 from .style import Style
 from .style_file import model_named_by

@@ -45,6 +45,10 @@ class Edit(ABC):
     def __call__(self, scene: Scene) -> None: ...
 
 
+def need_network(edits: Sequence[Edit]) -> bool:
+    return any(edit.uses_network for edit in edits)
+
+
 def checked_masks(masks: Masks) -> list[Tensor]:
     """Each as (N, 1, H, W)."""
     results = []
@@ -58,7 +62,7 @@ def checked_masks(masks: Masks) -> list[Tensor]:
 
 
 def _size_for(image: Tensor, edits: Sequence[Edit], controls: Controls) -> Size:
-    if not any(edit.uses_network for edit in edits):
+    if not need_network(edits):
         return working_size(size_of(image), 0, _PIXELS_WITHOUT_STROKES)
     return working_size(size_of(image), controls.stroke, min((edit.most_pixels for edit in edits), default=math.inf))
 
@@ -83,7 +87,7 @@ def canvas_for(
 
 def paint(scenes: Sequence[Scene], edits: Sequence[Edit]) -> None:
     """The scenes are of one size."""
-    if len(scenes) > 1 and any(edit.uses_network for edit in edits):
+    if len(scenes) > 1 and need_network(edits):
         Scene.project_together(scenes)
     for scene in scenes:
         for edit in edits:

@@ -37,9 +37,10 @@ def _within(values: Tensor, low: float, high: float, softness: float) -> Tensor:
 def skin(photo: Tensor) -> Tensor:
     """From 0 to 1, at an eighth of the size. Eyes and mouths count, as they have skin around them."""
     red, green, blue = F.avg_pool2d(photo, 4).clamp_min_(0).add_(_FLOOR).log_().split(1, 1)
-    coloured = _within(red - green, *_RED_TO_GREEN) * _within(green - blue, *_GREEN_TO_BLUE)
+    red_to_green, green_to_blue = red - green, green - blue
+    coloured = _within(red_to_green, *_RED_TO_GREEN) * _within(green_to_blue, *_GREEN_TO_BLUE)
     coloured *= _within(red - 2 * green + blue, *_REDNESS)
-    greyness = 1 - ramped(((red - green).abs() + (green - blue).abs()).mean(), *_COLOURED)
+    greyness = 1 - ramped((red_to_green.abs() + green_to_blue.abs()).mean(), *_COLOURED)
     return ramped(box_blur(box_blur(F.avg_pool2d(coloured, 2))), *_SURROUNDED).maximum(_MAYBE_SKIN * greyness)
 
 
